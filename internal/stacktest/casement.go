@@ -1,0 +1,70 @@
+package stacktest
+
+import (
+	"errors"
+	"net"
+	"net/http"
+	"regexp"
+	"slices"
+	"testing"
+)
+
+// Store is a place for casement's data, as a user would name it.
+type Store struct {
+	Location string   // the value of --store
+	Env      []string // what reaching it takes, as NAME=value
+}
+
+// DirStore returns an empty directory store.
+func DirStore(t testing.TB) Store {
+	return Store{Location: t.TempDir()}
+}
+
+// Run runs a casement subcommand on the store, to its end.
+func (s Store) Run(t testing.TB, stdin string, args ...string) Result {
+	t.Helper()
+	return Run(t, s.Env, stdin, Binary(t), slices.Concat(args, []string{"--store", s.Location})...)
+}
+
+// Server is a running "casement serve", and a client of its default table.
+type Server struct {
+	*Process
+	Client
+	TelnetAddress string // host:port
+}
+
+var (
+	httpAttribute   = regexp.MustCompile(`msg=listening .*\bhttp=(\S+)\s`)
+	telnetAttribute = regexp.MustCompile(`msg=listening .*\btelnet=(\S+)\s`)
+)
+
+// Serve starts "casement serve" on the store, and waits until it listens.
+func (s Store) Serve(t testing.TB, flags ...string) *Server {
+	t.Helper()
+	args := append([]string{"serve", "--store", s.Location, "--listen", "127.0.0.1:0", "--telnet", "127.0.0.1:0"}, flags...)
+	server := &Server{Process: Start(t, s.Env, Binary(t), args...)}
+	server.Await(t, func() error {
+		log := server.Log()
+		web, telnet := httpAttribute.FindStringSubmatch(log), telnetAttribute.FindStringSubmatch(log)
+		if web == nil || telnet == nil {
+			return errors.New("casement has not logged its addresses")
+		}
+		server.URL, server.TelnetAddress = "http://"+web[1], telnet[1]
+		return nil
+	})
+	transport := &http.Transport{MaxIdleConnsPerHost: 64}
+	t.Cleanup(transport.CloseIdleConnections)
+	server.web = &http.Client{Transport: transport, Timeout: Patience}
+	return server
+}
+
+// DialTelnet opens a telnet connection that lasts at most until the test ends.
+func (s *Server) DialTelnet(t testing.TB) *net.TCPConn {
+	t.Helper()
+	conn, err := net.DialTimeout("tcp", s.TelnetAddress, Patience)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { conn.Close() })
+	return conn.(*net.TCPConn)
+}
