@@ -1,0 +1,69 @@
+package model
+
+import (
+	"regexp"
+	"slices"
+)
+
+// Filter selects the series that pass all its matchers.
+type Filter []Matcher
+
+// Matcher passes a series that has the tag, with one of the values or with a
+// value that one of the patterns matches.
+type Matcher struct {
+	Tag      string    `json:"tag"`
+	Values   []string  `json:"values,omitempty"` // sorted
+	Patterns []Pattern `json:"patterns,omitempty"`
+}
+
+// NewMatcher compiles a matcher.
+func NewMatcher(tag string, values, patterns []string) (Matcher, error) {
+	m := Matcher{Tag: tag, Values: slices.Compact(slices.Sorted(slices.Values(values)))}
+	for _, source := range patterns {
+		var pattern Pattern
+		if err := pattern.UnmarshalText([]byte(source)); err != nil {
+			return Matcher{}, Invalidf("the pattern for tag %q is not a regular expression: %w", tag, err)
+		}
+		m.Patterns = append(m.Patterns, pattern)
+	}
+	return m, nil
+}
+
+// Matches reports whether a value of the matcher's tag passes.
+func (m *Matcher) Matches(value string) bool {
+	if _, found := slices.BinarySearch(m.Values, value); found {
+		return true
+	}
+	return slices.ContainsFunc(m.Patterns, func(p Pattern) bool { return p.whole.MatchString(value) })
+}
+
+// Matches reports whether a series passes.
+func (f Filter) Matches(tags Tags) bool {
+	for i := range f {
+		if value := tags.Get(f[i].Tag); value == "" || !f[i].Matches(value) {
+			return false
+		}
+	}
+	return true
+}
+
+// Pattern is a regular expression that must match a whole value.
+type Pattern struct {
+	source string
+	whole  *regexp.Regexp
+}
+
+// MarshalText returns the expression as it was given.
+func (p Pattern) MarshalText() ([]byte, error) { return []byte(p.source), nil }
+
+// UnmarshalText compiles an expression.
+func (p *Pattern) UnmarshalText(source []byte) error {
+	// Compiled alone first, or "a)|(b" would break out of the anchors.
+	_, err := regexp.Compile(string(source))
+	if err != nil {
+		return err
+	}
+	p.source = string(source)
+	p.whole, err = regexp.Compile(`\A(?:` + p.source + `)\z`)
+	return err
+}
