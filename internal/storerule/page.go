@@ -1,0 +1,61 @@
+package storerule
+
+import (
+	"strings"
+
+	"github.com/casementdb/casement/engine/store"
+)
+
+// Pager cuts one page from a listing's entries, offered in ascending order.
+//
+// An entry is an object or a folder, whose name ends in "/". As on S3, After
+// and Before apply to a folder's name and not to the keys inside it.
+type Pager struct {
+	opts store.ListOptions
+	page store.Page
+	last string
+}
+
+// NewPager starts an empty page.
+func NewPager(opts store.ListOptions) *Pager {
+	if opts.Limit <= 0 || opts.Limit > store.MaxListLimit {
+		opts.Limit = store.MaxListLimit
+	}
+	return &Pager{opts: opts}
+}
+
+// Limit is the most entries that the page takes.
+func (p *Pager) Limit() int { return p.opts.Limit }
+
+// Wants reports whether the entry lies in the listing's range.
+func (p *Pager) Wants(name string) bool {
+	return strings.HasPrefix(name, p.opts.Prefix) && name > p.opts.After && !p.Past(name)
+}
+
+// Past reports whether the name, and so every later one, is beyond the range.
+func (p *Pager) Past(name string) bool {
+	return p.opts.Before != "" && name >= p.opts.Before ||
+		name > p.opts.Prefix && !strings.HasPrefix(name, p.opts.Prefix)
+}
+
+// Add takes a wanted entry. If the page is full it notes that more follow, and
+// returns false.
+func (p *Pager) Add(entry store.Info) bool {
+	switch {
+	case len(p.page.Objects)+len(p.page.Folders) == p.opts.Limit:
+		p.More()
+		return false
+	case strings.HasSuffix(entry.Key, "/"):
+		p.page.Folders = append(p.page.Folders, entry.Key)
+	default:
+		p.page.Objects = append(p.page.Objects, entry)
+	}
+	p.last = entry.Key
+	return true
+}
+
+// More notes that entries may follow the last one added.
+func (p *Pager) More() { p.page.Next = p.last }
+
+// Page returns the result.
+func (p *Pager) Page() store.Page { return p.page }
