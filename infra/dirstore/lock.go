@@ -1,0 +1,99 @@
+package dirstore
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const lockPoll = time.Millisecond
+
+// locked runs change while no other goroutine or process may change the store's
+// names. Data is written and synced outside the lock, so one lock for the whole
+// store is held only briefly. The system releases it when a process dies.
+func (d *directory) locked(ctx context.Context, change func(history) error) error {
+	select {
+	case d.turn <- struct{}{}:
+		defer func() { <-d.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	lock := flock.New(d.hidden(lockFile), flock.SetPermissions(fileMode))
+	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
+		return fmt.Errorf("lock the store: %w", err)
+	}
+	past, err := d.readHistory()
+	if err == nil {
+		err = change(past)
+	}
+	return errors.Join(err, lock.Unlock())
+}
+
+// history is what deletes would otherwise erase. It matters only to processes
+// that are running, so it is never synced and may be lost with the power.
+type history struct {
+	NewestDeleted int64  // the latest time of any deleted file, in Unix nanoseconds
+	Prunes        uint64 // rises before any folder is removed
+}
+
+func (d *directory) readHistory() (history, error) {
+	var past history
+	data, err := os.ReadFile(d.hidden(historyFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return past, err
+	}
+	if len(data) < binary.Size(past) {
+		return past, nil
+	}
+	_, err = binary.Decode(data, binary.LittleEndian, &past)
+	return past, err
+}
+
+// writeHistory overwrites in place, which needs no free space and leaves no
+// moment at which the file is empty.
+func (d *directory) writeHistory(past history) error {
+	file, err := os.OpenFile(d.hidden(historyFile), os.O_WRONLY|os.O_CREATE, fileMode)
+	if err != nil {
+		return err
+	}
+	return errors.Join(binary.Write(file, binary.LittleEndian, past), file.Close())
+}
+
+// folderSet remembers the folders whose names this process has synced. That a
+// folder exists proves nothing, as its maker may not have synced it yet. An
+// entry lapses at the next prune, after which the folder may be a new one.
+type folderSet struct {
+	mu       sync.Mutex
+	syncedAt map[string]uint64 // history.Prunes
+}
+
+const maxRememberedFolders = 4096
+
+func (s *folderSet) has(folder string, prunes uint64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	at, ok := s.syncedAt[folder]
+	return ok && at == prunes
+}
+
+func (s *folderSet) add(folder string, prunes uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.syncedAt == nil || len(s.syncedAt) >= maxRememberedFolders {
+		s.syncedAt = map[string]uint64{}
+	}
+	s.syncedAt[folder] = prunes
+}
+
+func (s *folderSet) forget(folder string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.syncedAt, folder)
+}
