@@ -1,0 +1,94 @@
+package route
+
+import (
+	"errors"
+	"io"
+	"mime"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/klauspost/compress/gzip"
+)
+
+// Limits bound the size of a request's body, in bytes.
+type Limits struct {
+	Sent     int64 // as it arrives
+	Unzipped int64 // after gzip, if it is compressed
+}
+
+// Body returns the request's body, unzipped if either Content-Encoding or
+// Content-Type says gzip. Its errors, and those of its Read, are ready for a
+// Handler to return.
+func Body(r *http.Request, limits Limits) (io.Reader, error) {
+	sent := &limitedBody{source: r.Body, limit: limits.Sent, what: "the request body"}
+	if r.ContentLength > limits.Sent {
+		return nil, sent.tooLarge()
+	}
+	zipped, err := gzipped(r.Header)
+	if err != nil {
+		return nil, err
+	}
+	if !zipped {
+		return sent, nil
+	}
+	unzipped := &limitedBody{limit: limits.Unzipped, what: "the request body after gzip"}
+	if unzipped.source, err = gzip.NewReader(sent); err != nil {
+		return nil, unzipped.unreadable(err)
+	}
+	return unzipped, nil
+}
+
+// ReadBody returns the whole of Body.
+func ReadBody(r *http.Request, limits Limits) ([]byte, error) {
+	body, err := Body(r, limits)
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(body)
+}
+
+func gzipped(header http.Header) (bool, error) {
+	switch encoding := strings.ToLower(header.Get("Content-Encoding")); encoding {
+	case "gzip", "x-gzip":
+		return true, nil
+	case "", "identity", "utf-8": // some clients put their character set here
+		mediaType, _, _ := mime.ParseMediaType(header.Get("Content-Type")) // any other type is read as it is
+		return mediaType == "application/gzip", nil
+	default:
+		return false, Errorf(http.StatusUnsupportedMediaType, "Content-Encoding must be gzip or absent, not %.40q", encoding)
+	}
+}
+
+type limitedBody struct {
+	source      io.Reader
+	limit, read int64
+	what        string
+}
+
+func (b *limitedBody) Read(p []byte) (int, error) {
+	n, err := b.source.Read(p)
+	if b.read += int64(n); b.read > b.limit {
+		return 0, b.tooLarge()
+	}
+	if err != nil && err != io.EOF {
+		err = b.unreadable(err)
+	}
+	return n, err
+}
+
+func (b *limitedBody) tooLarge() error {
+	return Errorf(http.StatusRequestEntityTooLarge, "%s is larger than the limit of %s", b.what, humanize.IBytes(uint64(b.limit)))
+}
+
+// unreadable keeps a client's fault from passing for the store's.
+func (b *limitedBody) unreadable(err error) error {
+	if _, explained := errors.AsType[*Error](err); explained {
+		return err
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return Errorf(http.StatusRequestTimeout, "%s arrived too slowly", b.what)
+	}
+	return Errorf(http.StatusBadRequest, "%s cannot be read: %v", b.what, err)
+}

@@ -1,0 +1,49 @@
+// Package route is what all HTTP handlers share: finding the table, reading a
+// body within limits, and replying. It imports the engine, and no handler.
+package route
+
+import (
+	"cmp"
+	"net/http"
+	"time"
+
+	"github.com/casementdb/casement/engine"
+)
+
+// Route is one method on one path.
+type Route struct {
+	Method string
+	// Path is an http.ServeMux pattern that begins with "/api/". The route is
+	// also served under "/t/{table}".
+	Path    string
+	Handler Handler
+}
+
+// Handler answers a request, or returns the error to answer it with. An error
+// after the reply has begun breaks the connection, so that the client cannot
+// take a part of an answer for the whole.
+type Handler func(w http.ResponseWriter, r *http.Request) error
+
+// TableWildcard is the path value that holds a table's name.
+const TableWildcard = "table"
+
+// Table returns the table that the request's path names, or the default one.
+func Table(db *engine.DB, r *http.Request) (*engine.Table, error) {
+	return db.Table(r.Context(), cmp.Or(r.PathValue(TableWildcard), engine.DefaultTable))
+}
+
+// Precision returns the unit of the request's timestamps.
+func Precision(r *http.Request) (time.Duration, error) {
+	switch name := r.URL.Query().Get("precision"); name {
+	case "s":
+		return time.Second, nil
+	case "ms", "":
+		return time.Millisecond, nil
+	case "us":
+		return time.Microsecond, nil
+	case "ns":
+		return time.Nanosecond, nil
+	default:
+		return 0, Errorf(http.StatusBadRequest, "precision must be s, ms, us or ns, not %.40q", name)
+	}
+}
