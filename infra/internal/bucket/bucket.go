@@ -1,0 +1,243 @@
+// Package bucket builds a store on a client of the S3 protocol. It holds all
+// that does not depend on the client library: key prefixes, ranges, paging, the
+// meaning of error codes, connection settings and the clock.
+//
+// Of this module it imports only engine/store and storerule.
+package bucket
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/storerule"
+)
+
+// Client makes S3 requests to one bucket. Its keys are whole keys, and its
+// versions are ETags without quotes.
+type Client interface {
+	// Get sends byteRange and ifVersion as Range and If-Match, if they are set.
+	Get(ctx context.Context, key, byteRange string, ifVersion store.Version) (Object, error)
+	Put(ctx context.Context, key string, body *Payload, opts store.PutOptions) (store.Version, error)
+	// List returns the first entries after opts.After, in any order, and whether
+	// more may follow, in which case there is at least one. A folder is an entry
+	// whose key ends in "/". opts.Before is not set.
+	List(ctx context.Context, opts store.ListOptions) (entries []store.Info, more bool, err error)
+	// Delete takes up to 1,000 keys, and fails if any of them fails.
+	Delete(ctx context.Context, keys []string) error
+	StartUpload(ctx context.Context, key string) (id string, err error)
+	PutPart(ctx context.Context, upload store.Upload, number int, body *Payload) (store.Version, error)
+	FinishUpload(ctx context.Context, upload store.Upload, parts []store.Part) error
+	AbortUpload(ctx context.Context, upload store.Upload) error
+	// ErrorCode returns the S3 error code in err, if there is one.
+	ErrorCode(err error) string
+}
+
+// Object is the reply to a GET.
+type Object struct {
+	Body          io.ReadCloser
+	ContentLength int64
+	ContentRange  string
+	Version       store.Version
+	Modified      time.Time
+}
+
+const maxDeleteKeys = 1000
+
+type remote struct {
+	client Client
+	clock  *Clock
+	prefix string // empty, or ends in "/"
+}
+
+// New returns the store that lies under a prefix of the client's bucket. The
+// client must show its replies to the clock.
+func New(client Client, clock *Clock, prefix string) (store.Store, error) {
+	if prefix = strings.Trim(prefix, "/"); prefix != "" {
+		if err := storerule.CheckKey(prefix); err != nil {
+			return nil, fmt.Errorf("the store's prefix is an %w", err)
+		}
+		prefix += "/"
+	}
+	return &remote{client, clock, prefix}, nil
+}
+
+// classify adds the contract's errors. It goes by code and never by status,
+// since a missing bucket is a 404 too.
+func (r *remote) classify(err error) error {
+	switch r.client.ErrorCode(err) {
+	case "NoSuchKey", "NoSuchUpload":
+		return store.ErrNotFound
+	case "PreconditionFailed":
+		return store.ErrConflict
+	case "InvalidPart":
+		return fmt.Errorf("%w: %w", store.ErrConflict, err)
+	default:
+		return err
+	}
+}
+
+func (r *remote) Get(ctx context.Context, key string, opts store.GetOptions) (_ io.ReadCloser, _ store.Info, err error) {
+	defer storerule.Wrap(&err, "get", key)
+	if err := errors.Join(storerule.CheckCall(ctx, key), storerule.CheckGet(opts)); err != nil {
+		return nil, store.Info{}, err
+	}
+	object, err := r.client.Get(ctx, r.prefix+key, rangeHeader(opts), opts.IfVersion)
+	if opts.Offset == 0 && r.client.ErrorCode(err) == "InvalidRange" { // the object is empty
+		object, err = r.client.Get(ctx, r.prefix+key, "", opts.IfVersion)
+	}
+	if err != nil {
+		return nil, store.Info{}, r.classify(err)
+	}
+	info := store.Info{Key: key, Version: object.Version, Modified: object.Modified}
+	var length int64
+	if info.Size, err = wholeSize(object, opts.Offset); err == nil {
+		length, err = storerule.ReadLength(opts, info)
+	}
+	if err != nil {
+		_ = object.Body.Close()
+		return nil, store.Info{}, err
+	}
+	return &exactBody{object.Body, length}, info, nil
+}
+
+func rangeHeader(opts store.GetOptions) string {
+	switch {
+	case opts.Length > 0 && opts.Length < math.MaxInt64-opts.Offset:
+		return fmt.Sprintf("bytes=%d-%d", opts.Offset, opts.Offset+opts.Length-1)
+	case opts.Offset > 0:
+		return fmt.Sprintf("bytes=%d-", opts.Offset)
+	default:
+		return ""
+	}
+}
+
+// wholeSize returns the size of the object, having checked that the reply starts at offset.
+func wholeSize(object Object, offset int64) (int64, error) {
+	if object.ContentRange == "" && offset == 0 && object.ContentLength >= 0 {
+		return object.ContentLength, nil
+	}
+	_, total, _ := strings.Cut(object.ContentRange, "/")
+	size, err := strconv.ParseInt(total, 10, 64)
+	if err != nil || !strings.HasPrefix(object.ContentRange, fmt.Sprintf("bytes %d-", offset)) {
+		return 0, fmt.Errorf("asked for byte %d onwards, but the reply's Content-Range is %q", offset, object.ContentRange)
+	}
+	return size, nil
+}
+
+func (r *remote) Put(ctx context.Context, key string, data []byte, opts store.PutOptions) (_ store.Version, err error) {
+	defer storerule.Wrap(&err, "put", key)
+	if err := errors.Join(storerule.CheckCall(ctx, key), storerule.CheckPut(opts)); err != nil {
+		return "", err
+	}
+	// S3 answers 409 while a rival's conditional write is undecided. The
+	// condition may yet hold, and neither client library tries again.
+	pauses := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: MaxBackoff}
+	version, err := backoff.Retry(ctx, func() (store.Version, error) {
+		body := newPayload(data)
+		defer body.revoke()
+		version, err := r.client.Put(ctx, r.prefix+key, body, opts)
+		if err != nil && r.client.ErrorCode(err) != "ConditionalRequestConflict" {
+			return "", backoff.Permanent(err)
+		}
+		return version, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(MaxAttempts))
+	if err = r.classify(err); errors.Is(err, store.ErrNotFound) && opts.IfVersion != "" {
+		return "", store.ErrConflict
+	}
+	return version, err
+}
+
+func (r *remote) List(ctx context.Context, opts store.ListOptions) (_ store.Page, err error) {
+	defer storerule.Wrap(&err, "list", opts.Prefix)
+	pager := storerule.NewPager(opts)
+	if pager.Past(max(opts.Prefix, opts.After)) || !mayMatch(opts.Prefix) {
+		return store.Page{}, ctx.Err()
+	}
+	// Asked for one key, MinIO looks the prefix up as a key and stops there.
+	request := store.ListOptions{Prefix: r.prefix + opts.Prefix, Limit: max(pager.Limit(), 2), Folders: opts.Folders}
+	if opts.After != "" && opts.After >= opts.Prefix {
+		request.After = r.prefix + opts.After
+	}
+	for {
+		entries, more, err := r.client.List(ctx, request)
+		if err != nil {
+			return store.Page{}, err
+		}
+		slices.SortFunc(entries, func(a, b store.Info) int { return strings.Compare(a.Key, b.Key) })
+		added := false
+		for _, entry := range entries {
+			request.After = entry.Key
+			entry.Key = strings.TrimPrefix(entry.Key, r.prefix)
+			if pager.Past(entry.Key) {
+				return pager.Page(), nil
+			}
+			if !pager.Wants(entry.Key) || isMarker(entry.Key, opts) {
+				continue
+			}
+			if !pager.Add(entry) {
+				return pager.Page(), nil
+			}
+			added = true
+		}
+		if more {
+			pager.More()
+		}
+		if added || !more {
+			return pager.Page(), nil
+		}
+	}
+}
+
+// mayMatch reports whether a valid key can start with prefix. MinIO refuses some that cannot.
+func mayMatch(prefix string) bool {
+	return storerule.CheckKey(prefix) == nil || storerule.CheckKey(prefix+"k") == nil
+}
+
+// isMarker spots the empty object with which web consoles make a folder.
+func isMarker(name string, opts store.ListOptions) bool {
+	return strings.HasSuffix(name, "/") && (!opts.Folders || name == opts.Prefix)
+}
+
+func (r *remote) Delete(ctx context.Context, keys []string) error {
+	if err := storerule.CheckCall(ctx, keys...); err != nil {
+		return fmt.Errorf("delete: %w", err)
+	}
+	for batch := range slices.Chunk(keys, maxDeleteKeys) {
+		whole := make([]string, len(batch))
+		for i, key := range batch {
+			whole[i] = r.prefix + key
+		}
+		if err := r.client.Delete(ctx, whole); err != nil {
+			return fmt.Errorf("delete: %w", err)
+		}
+	}
+	return nil
+}
+
+func (r *remote) Now(ctx context.Context) (time.Time, error) {
+	if now, ok := r.clock.now(); ok {
+		return now, ctx.Err()
+	}
+	// A GET is the cheapest request, and even a refusal carries the time.
+	object, err := r.client.Get(ctx, r.prefix+"clock", "bytes=0-0", "")
+	if err == nil {
+		_ = object.Body.Close()
+	}
+	if now, ok := r.clock.now(); ok {
+		return now, nil
+	}
+	if err == nil || errors.Is(r.classify(err), store.ErrNotFound) {
+		err = errors.New("its reply was late or had no Date header")
+	}
+	return time.Time{}, fmt.Errorf("read the store's clock: %w", err)
+}
