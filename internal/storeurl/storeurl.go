@@ -21,7 +21,7 @@ var (
 	// A scheme has two letters or more, unlike a Windows drive.
 	schemePattern = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]+)://`)
 	// A slip in "://" would otherwise put the data in a local folder of that name.
-	slipPattern    = regexp.MustCompile(`(?i)^\s*(s3|minios?)\s*(:|;|//)|://`)
+	slipPattern    = regexp.MustCompile(`(?i)^\s*(s3|minios?)\s*(:|;|//)|..://|^://`)
 	bucketPattern  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{1,253}[A-Za-z0-9]$`)
 	addressPattern = regexp.MustCompile(`^([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?$`)
 )

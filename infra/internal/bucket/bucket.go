@@ -154,6 +154,9 @@ func (r *remote) Put(ctx context.Context, key string, data []byte, opts store.Pu
 	if err = r.classify(err); errors.Is(err, store.ErrNotFound) && opts.IfVersion != "" {
 		return "", store.ErrConflict
 	}
+	if err == nil && version == "" {
+		return "", errors.New("the reply has no ETag, so it is not from an S3 store")
+	}
 	return version, err
 }
 
