@@ -1,0 +1,183 @@
+package aggregate
+
+import (
+	"cmp"
+	"math"
+	"math/big"
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+// TimeUnit is the unit of a bucket's width.
+type TimeUnit int
+
+// Units up to Hours have a fixed length. The others follow the calendar.
+const (
+	Milliseconds TimeUnit = iota
+	Seconds
+	Minutes
+	Hours
+	Days
+	Weeks
+	Months
+	Years
+)
+
+const (
+	secondsPerDay = 24 * 60 * 60
+	meanYear      = 31_556_952 * time.Second
+
+	// farYears bounds anchors and widths, and so keeps the calendar's arithmetic
+	// within 32 bits. It is far beyond any timestamp.
+	farYears = 100_000
+)
+
+var meanLengths = [...]time.Duration{
+	time.Millisecond, time.Second, time.Minute, time.Hour, model.Day, 7 * model.Day, meanYear / 12, meanYear,
+}
+
+// Sampling cuts time into buckets of Count units.
+type Sampling struct {
+	Count int64
+	Unit  TimeUnit
+	// Unaligned counts from the start itself, and not from the top of its
+	// second, day, week, month or year.
+	Unaligned bool
+	Zone      *time.Location // nil means the plan's
+	Start     *time.Time     // nil means the plan's
+}
+
+// buckets divides all of time. Its ranges saturate at the ends of model.Time.
+type buckets interface {
+	at(model.Time) model.Range
+}
+
+func (s Sampling) buckets(plan *Plan) (buckets, error) {
+	switch {
+	case s.Unit < Milliseconds || s.Unit > Years:
+		return nil, model.Invalidf("a sampling has the unknown unit %d", s.Unit)
+	case s.Count < 1:
+		return nil, model.Invalidf("a sampling must be at least 1 unit wide, not %d", s.Count)
+	case s.meanSeconds() > farYears*meanYear.Seconds():
+		return nil, model.Invalidf("a sampling is wider than the limit of %d years", farYears)
+	}
+	zone := cmp.Or(s.Zone, plan.Zone)
+	anchor := clampYears(*cmp.Or(s.Start, &plan.Start))
+	wall := wallClock(anchor, zone)
+	switch {
+	case s.Unaligned:
+	case s.Unit == Milliseconds:
+		anchor = anchor.Truncate(time.Second)
+	default:
+		wall = startOf(s.Unit, wall)
+		anchor = instantOf(wall, zone)
+	}
+
+	calendar := &calendarBuckets{unit: plan.Unit, zone: zone, anchor: anchor, wall: wall}
+	switch s.Unit {
+	case Days:
+		calendar.days = s.Count
+	case Weeks:
+		calendar.days = s.Count * 7
+	case Months:
+		calendar.months = s.Count
+	case Years:
+		calendar.months = s.Count * 12
+	default:
+		return newFixedBuckets(plan.Unit, anchor, s.Count, meanLengths[s.Unit])
+	}
+	return calendar, nil
+}
+
+func (s Sampling) meanSeconds() float64 { return float64(s.Count) * meanLengths[s.Unit].Seconds() }
+
+func clampYears(t time.Time) time.Time {
+	if first := time.Date(-farYears, 1, 1, 0, 0, 0, 0, time.UTC); t.Before(first) {
+		return first
+	}
+	if last := time.Date(farYears, 1, 1, 0, 0, 0, 0, time.UTC); t.After(last) {
+		return last
+	}
+	return t
+}
+
+// fixedBuckets begin at phase plus a multiple of width.
+type fixedBuckets struct {
+	width, phase int64
+}
+
+func newFixedBuckets(unit model.Unit, anchor time.Time, count int64, length time.Duration) (buckets, error) {
+	if count > math.MaxInt64/unit.Ticks(length) {
+		return nil, model.Invalidf("in a table of nanoseconds, give a sampling of 292 years or more in days or years")
+	}
+	width := count * unit.Ticks(length)
+	// The anchor itself may lie beyond the ends of model.Time.
+	ticks := big.NewInt(anchor.Unix())
+	ticks.Mul(ticks, big.NewInt(unit.PerSecond()))
+	ticks.Add(ticks, big.NewInt(int64(unit.Ceil(time.Unix(0, int64(anchor.Nanosecond()))))))
+	return fixedBuckets{width: width, phase: ticks.Mod(ticks, big.NewInt(width)).Int64()}, nil
+}
+
+func (b fixedBuckets) at(t model.Time) model.Range {
+	offset := int64(t) % b.width
+	if offset < 0 {
+		offset += b.width
+	}
+	if offset -= b.phase; offset < 0 {
+		offset += b.width
+	}
+	bucket := model.Range{Min: t - model.Time(offset), Max: t + model.Time(b.width-1-offset)}
+	if bucket.Min > t {
+		bucket.Min = model.MinTime
+	}
+	if bucket.Max < t {
+		bucket.Max = model.MaxTime
+	}
+	return bucket
+}
+
+// calendarBuckets are a number of days or of months wide.
+type calendarBuckets struct {
+	unit         model.Unit
+	zone         *time.Location
+	anchor       time.Time
+	wall         time.Time // the anchor on the zone's clocks
+	days, months int64
+}
+
+func (b *calendarBuckets) at(t model.Time) model.Range {
+	instant := b.unit.Time(t)
+	k := b.estimate(instant)
+	start, end := b.boundary(k), b.boundary(k+1)
+	for start.After(instant) {
+		k--
+		start, end = b.boundary(k), start
+	}
+	for !end.After(instant) {
+		k++
+		start, end = end, b.boundary(k+1)
+	}
+	bucket := model.Range{Min: min(b.unit.Ceil(start), t), Max: b.unit.Ceil(end)}
+	if bucket.Max != model.MaxTime {
+		bucket.Max = max(bucket.Max-1, t)
+	}
+	return bucket
+}
+
+// estimate returns about the number of the bucket that holds t.
+func (b *calendarBuckets) estimate(t time.Time) int64 {
+	if b.days > 0 {
+		return model.FloorDiv(t.Unix()-b.anchor.Unix(), b.days*secondsPerDay)
+	}
+	return model.FloorDiv(int64(t.Year()-b.wall.Year())*12+int64(t.Month()-b.wall.Month()), b.months)
+}
+
+// boundary returns the start of bucket k. Each is counted from the anchor, so a
+// short month does not move the ones after it.
+func (b *calendarBuckets) boundary(k int64) time.Time {
+	if k == 0 {
+		return b.anchor // its wall-clock time may occur twice
+	}
+	return instantOf(addMonths(b.wall, int(k*b.months)).AddDate(0, 0, int(k*b.days)), b.zone)
+}

@@ -1,0 +1,125 @@
+package aggregate
+
+import (
+	"math"
+	"slices"
+
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+const recentSlots = 1024
+
+// folder is the collector that does the first aggregator's work as chunks
+// arrive, with no sort of points.
+type folder struct {
+	*reduction
+	direction direction
+	capacity  int
+
+	cells  []cell
+	index  map[cellKey]int32
+	groups int // above the highest group id seen
+
+	// recent guesses a cell from a group and the high bits of a time. A right
+	// guess spares the calendar and the map.
+	recent [recentSlots]int32
+	shift  uint
+}
+
+// cell is one group's part of a bucket.
+type cell struct {
+	group *group
+	accumulator
+}
+
+type cellKey struct {
+	group *group
+	start model.Time
+}
+
+// folds returns the step if a folder can stand in for it.
+func folds(first step) (*reduction, bool) {
+	r, ok := first.(*reduction)
+	// A cell has no room in the budget for a text.
+	return r, ok && r.output() == model.Number
+}
+
+func newFolder(r *reduction, d direction, capacity int) *folder {
+	// Four to eight slots for a bucket, so that few slots straddle two.
+	_, widthBits := math.Frexp(r.Sampling.meanSeconds() * float64(r.unit.PerSecond()))
+	return &folder{
+		reduction: r, direction: d, capacity: capacity,
+		index: map[cellKey]int32{}, shift: uint(min(widthBits-3, 63)),
+	}
+}
+
+func (f *folder) add(g *group, p *model.Points, from, to int, slice *model.Range) error {
+	for from < to {
+		t := p.Times[from]
+		slot := &f.recent[(uint64(t)>>(f.shift&63)+uint64(g.id)*509)%recentSlots]
+		if i := int(*slot); i >= len(f.cells) || f.cells[i].group != g || !f.cells[i].bucket.Contains(t) {
+			*slot = f.find(g, t)
+		}
+		from = f.cells[*slot].addRun(f.Function, p, from, to)
+	}
+	// With over four cells for each group, the front half holds more than the
+	// bucket carried over and the next, so the slice cannot become empty.
+	if len(f.cells) > f.capacity && len(f.cells) > 4*f.groups {
+		f.narrow(slice)
+	}
+	return nil
+}
+
+func (f *folder) find(g *group, t model.Time) int32 {
+	bucket := f.buckets.at(t)
+	key := cellKey{g, bucket.Min}
+	i, found := f.index[key]
+	if !found {
+		i = int32(len(f.cells))
+		f.index[key] = i
+		f.cells = append(f.cells, cell{g, newAccumulator(f.Function, bucket)})
+		f.groups = max(f.groups, g.id+1)
+	}
+	return i
+}
+
+// narrow drops the back half of the buckets. None of them holds a point of an
+// earlier slice, so reading them again restores them.
+func (f *folder) narrow(slice *model.Range) {
+	f.sort()
+	keep := len(f.cells) / 2
+	dropped := f.cells[keep].bucket
+	for f.cells[keep-1].bucket == dropped {
+		keep--
+	}
+	*slice = f.direction.before(*slice, f.direction.front(dropped))
+	f.keep(f.cells[:keep])
+}
+
+func (f *folder) drain(through model.Time) error {
+	f.sort()
+	done := 0
+	for ; done < len(f.cells); done++ {
+		c := &f.cells[done]
+		if f.direction.compare(f.direction.back(c.bucket), through) > 0 {
+			break
+		}
+		if err := f.emit(&c.accumulator, c.group.input); err != nil {
+			return err
+		}
+	}
+	f.keep(f.cells[done:])
+	return nil
+}
+
+func (f *folder) sort() {
+	slices.SortFunc(f.cells, func(a, b cell) int { return f.direction.compare(a.bucket.Min, b.bucket.Min) })
+}
+
+func (f *folder) keep(cells []cell) {
+	f.cells = append(f.cells[:0], cells...)
+	clear(f.index)
+	for i := range f.cells {
+		f.index[cellKey{f.cells[i].group, f.cells[i].bucket.Min}] = int32(i)
+	}
+}

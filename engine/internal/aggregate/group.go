@@ -1,0 +1,84 @@
+package aggregate
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+// group is a Group in the making, and the last sink of its own chain.
+type group struct {
+	Group
+	id     int    // its position in run.groups
+	order  string // each grouped tag's name and value, with nothing between them
+	input  sink   // takes what the collector gives
+	wanted int64  // how many more points the query's limit lets in
+	budget *budget
+}
+
+func (g *group) push(p Point) error {
+	g.Points.append(p)
+	return g.budget.spendPoint(p)
+}
+
+func (g *group) finish() error { return nil }
+
+func compareGroups(a, b *group) int {
+	if c := cmp.Or(cmp.Compare(a.Kind, b.Kind), compareText(a.order, b.order)); c != 0 {
+		return c
+	}
+	return slices.CompareFunc(a.Key, b.Key, compareText)
+}
+
+// groupOf returns the group of a series, which it makes if need be.
+func (r *run) groupOf(l *lane, tags model.Tags) (*group, error) {
+	if l.latest != nil && (len(r.plan.GroupTags) == 0 || tags == l.latestTags) {
+		return l.latest, nil
+	}
+	r.key = append(r.key[:0], byte(l.kind))
+	for _, name := range r.plan.GroupTags {
+		value := tags.Get(name)
+		r.key = append(binary.AppendUvarint(r.key, uint64(len(value))), value...)
+	}
+	g := r.byKey[string(r.key)]
+	if g == nil {
+		var err error
+		if g, err = r.newGroup(l, tags); err != nil {
+			return nil, err
+		}
+		r.byKey[string(r.key)] = g
+	}
+	l.latest, l.latestTags = g, tags
+	return g, nil
+}
+
+func (r *run) newGroup(l *lane, tags model.Tags) (*group, error) {
+	if limit := min(r.limits.groups, maxStages/max(len(l.steps), 1)); len(r.groups) >= limit {
+		return nil, model.Invalidf("the answer passes the limit of %d groups: "+
+			"filter by tag, or group by tags that have fewer values", limit)
+	}
+	g := &group{
+		Group:  Group{Kind: l.kind},
+		id:     len(r.groups),
+		wanted: cmp.Or(r.plan.Limit, math.MaxInt64),
+		budget: &r.budget,
+	}
+	var order strings.Builder
+	for _, name := range r.plan.GroupTags {
+		value := strings.Clone(tags.Get(name))
+		g.Key = append(g.Key, value)
+		order.WriteString(name)
+		order.WriteString(value)
+	}
+	g.order = order.String()
+	g.input = g
+	for _, step := range slices.Backward(l.steps) {
+		g.input = step.open(g.input)
+	}
+	r.groups = append(r.groups, g)
+	return g, r.spendText(len(g.order))
+}

@@ -1,0 +1,218 @@
+package aggregate
+
+import (
+	"math"
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+// Function makes one value of a bucket's points, whatever their order.
+type Function uint8
+
+// The functions. Those before Count need numbers.
+const (
+	Sum Function = iota
+	Avg
+	Min
+	Max
+	Count
+	First
+	Last
+)
+
+// Label says which time a bucket's value gets.
+type Label int
+
+// The labels.
+const (
+	AtPoint Label = iota // the time of its earliest point or, for Last, its latest
+	AtStart
+	AtEnd
+)
+
+// Reduce is the aggregator that gives one point for each bucket that has any.
+type Reduce struct {
+	Function Function
+	Sampling Sampling
+	Label    Label
+}
+
+func (r Reduce) bind(plan *Plan, input model.Kind) (step, error) {
+	if r.Label < AtPoint || r.Label > AtEnd {
+		return nil, model.Invalidf("a sampling has the unknown label %d", r.Label)
+	}
+	buckets, err := r.Sampling.buckets(plan)
+	if err != nil || input == model.Text && r.Function < Count {
+		return nil, err
+	}
+	return &reduction{Reduce: r, buckets: buckets, unit: plan.Unit, input: input}, nil
+}
+
+// reduction is the step of a Reduce.
+type reduction struct {
+	Reduce
+	buckets buckets
+	unit    model.Unit
+	input   model.Kind
+}
+
+func (r *reduction) output() model.Kind {
+	if r.Function == Count {
+		return model.Number
+	}
+	return r.input
+}
+
+func (r *reduction) open(next sink) sink { return &reducer{reduction: r, next: next} }
+
+// emit passes on the value of a finished bucket.
+func (r *reduction) emit(a *accumulator, to sink) error {
+	point := a.kept
+	switch r.Label {
+	case AtStart:
+		point.Time = a.bucket.Min
+	case AtEnd:
+		point.Time = min(a.bucket.Max, model.MaxTime-1) + 1
+	}
+	switch r.Function {
+	case First, Last:
+	case Count:
+		point.Value = model.LongValue(a.count)
+	case Min, Max:
+		point.Value = model.DoubleValue(a.number)
+	case Sum, Avg:
+		total := a.number + a.lost
+		if math.IsNaN(total) || math.IsInf(total, 0) {
+			return model.Invalidf("the sum of the bucket at %s is too large for a double: "+
+				"use a narrower sampling, or filter by tag", r.unit.Time(point.Time).Format(time.RFC3339Nano))
+		}
+		if r.Function == Avg {
+			total /= float64(a.count)
+		}
+		point.Value = model.DoubleValue(total)
+	}
+	return to.push(point)
+}
+
+// reducer reduces one group's ordered stream.
+type reducer struct {
+	*reduction
+	next    sink
+	current accumulator
+}
+
+func (r *reducer) push(p Point) error {
+	if r.current.count == 0 || !r.current.bucket.Contains(p.Time) {
+		if err := r.flush(); err != nil {
+			return err
+		}
+		r.current = newAccumulator(r.Function, r.buckets.at(p.Time))
+	}
+	r.current.addPoint(r.Function, p)
+	return nil
+}
+
+func (r *reducer) flush() error {
+	if r.current.count == 0 {
+		return nil
+	}
+	return r.emit(&r.current, r.next)
+}
+
+func (r *reducer) finish() error {
+	if err := r.flush(); err != nil {
+		return err
+	}
+	return r.next.finish()
+}
+
+// accumulator is what a Function remembers of one bucket.
+type accumulator struct {
+	bucket model.Range
+	count  int64
+	number float64 // the sum, the least or the greatest
+	lost   float64 // what rounding has taken from the sum
+	kept   Point   // First's or Last's point; for the others, the earliest time
+}
+
+func newAccumulator(f Function, bucket model.Range) accumulator {
+	a := accumulator{bucket: bucket, kept: Point{Time: model.MaxTime}}
+	switch f {
+	case Min:
+		a.number = math.Inf(1)
+	case Max:
+		a.number = math.Inf(-1)
+	}
+	return a
+}
+
+func (a *accumulator) addPoint(f Function, p Point) {
+	switch f {
+	case Sum, Avg:
+		a.number, a.lost = addCompensated(a.number, a.lost, p.Value.Float())
+	case Min:
+		a.number = min(a.number, p.Value.Float())
+	case Max:
+		a.number = max(a.number, p.Value.Float())
+	case First:
+		if a.count == 0 || comparePoints(p, a.kept) < 0 {
+			a.kept = p
+		}
+	case Last:
+		if a.count == 0 || comparePoints(p, a.kept) > 0 {
+			a.kept = p
+		}
+	}
+	if f != Last {
+		a.kept.Time = min(a.kept.Time, p.Time)
+	}
+	a.count++
+}
+
+// addRun adds the points of one series, from the position from until the bucket
+// ends or to is reached. It returns the position at which it stopped.
+func (a *accumulator) addRun(f Function, p *model.Points, from, to int) int {
+	times, last := p.Times[:to], a.bucket.Max
+	end := from
+	switch f {
+	case Sum, Avg:
+		sum, lost := a.number, a.lost
+		for ; end < len(times) && times[end] <= last; end++ {
+			sum, lost = addCompensated(sum, lost, p.Float(end))
+		}
+		a.number, a.lost = sum, lost
+	case Min:
+		for ; end < len(times) && times[end] <= last; end++ {
+			a.number = min(a.number, p.Float(end))
+		}
+	case Max:
+		for ; end < len(times) && times[end] <= last; end++ {
+			a.number = max(a.number, p.Float(end))
+		}
+	default:
+		for end < len(times) && times[end] <= last {
+			end++
+		}
+		if f != Count {
+			candidate := from
+			if f == Last {
+				candidate = end - 1
+			}
+			a.addPoint(f, Point{times[candidate], p.Value(candidate)})
+			return end
+		}
+	}
+	a.kept.Time = min(a.kept.Time, times[from])
+	a.count += int64(end - from)
+	return end
+}
+
+// addCompensated adds x to sum, and the exact rounding error of that to lost
+// (Knuth's TwoSum). The pair has twice a double's precision, so the order of the
+// terms does not show unless nearly all their digits cancel.
+func addCompensated(sum, lost, x float64) (newSum, newLost float64) {
+	newSum = sum + x
+	taken := newSum - sum
+	return newSum, lost + ((sum - (newSum - taken)) + (x - taken))
+}

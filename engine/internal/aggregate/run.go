@@ -1,0 +1,237 @@
+package aggregate
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+// pointsPerCheck is how many points may pass between two looks at the context.
+const pointsPerCheck = 1 << 14
+
+// collector holds the points of a slice of time until all series have been read.
+type collector interface {
+	// add takes the points [from:to], which lie in the slice. To make room it may
+	// cut off the back of the slice, and forget what it holds of that part.
+	add(g *group, p *model.Points, from, to int, slice *model.Range) error
+	// drain passes on all that is complete, given that every point through a time
+	// has been added.
+	drain(through model.Time) error
+}
+
+// lane is the way of one kind of series. Numbers and text have a lane each,
+// because their chains differ and so may their collectors and slices.
+type lane struct {
+	kind      model.Kind
+	collector collector
+	steps     []step // after the collector
+	slice     model.Range
+
+	latest     *group
+	latestTags model.Tags
+}
+
+// run is the state of one query.
+type run struct {
+	budget
+	plan      *Plan
+	direction direction
+	lanes     [2]lane // by kind
+
+	groups     []*group
+	byKey      map[string]*group
+	tags       tagSet
+	sampleSize int64
+	unchecked  int
+
+	key    []byte       // scratch
+	finite model.Points // scratch
+}
+
+// Run answers a plan from spans, which are disjoint and come in the plan's order.
+func Run[S Span](ctx context.Context, plan *Plan, spans iter.Seq2[S, error]) (*Result, error) {
+	return runWithin(ctx, plan, spans, defaultLimits())
+}
+
+func runWithin[S Span](ctx context.Context, plan *Plan, spans iter.Seq2[S, error], limits limits) (*Result, error) {
+	r, err := newRun(plan, limits)
+	if err != nil {
+		return nil, err
+	}
+	for span, err := range spans {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		if err := r.read(ctx, span); err != nil {
+			return nil, err
+		}
+		if plan.StopsEarly() && len(r.groups) > 0 && !slices.ContainsFunc(r.groups, wantsMore) {
+			break
+		}
+	}
+	return r.finish()
+}
+
+func wantsMore(g *group) bool { return g.wanted > 0 }
+
+func newRun(plan *Plan, limits limits) (*run, error) {
+	switch {
+	case plan.Limit < 0:
+		return nil, model.Invalidf("a query's limit cannot be negative")
+	case len(plan.Aggregators) > maxAggregators:
+		return nil, model.Invalidf("a query has %d aggregators; the limit is %d", len(plan.Aggregators), maxAggregators)
+	case len(plan.GroupTags) > model.MaxTags:
+		return nil, model.Invalidf("a query groups by %d tags; the limit is %d", len(plan.GroupTags), model.MaxTags)
+	}
+	r := &run{budget: budget{limits: limits}, plan: plan, direction: ascending, byKey: map[string]*group{}}
+	r.tags.budget = &r.budget
+	if plan.Descending {
+		r.direction = descending
+	}
+	for _, kind := range []model.Kind{model.Number, model.Text} {
+		steps, err := plan.bind(kind)
+		if err != nil {
+			return nil, err
+		}
+		r.lanes[kind] = r.newLane(kind, steps)
+	}
+	return r, nil
+}
+
+// bind returns the steps that points of a kind go through.
+func (p *Plan) bind(kind model.Kind) ([]step, error) {
+	var steps []step
+	for _, aggregator := range p.Aggregators {
+		step, err := aggregator.bind(p, kind)
+		if err != nil {
+			return nil, err
+		}
+		if step != nil {
+			steps, kind = append(steps, step), step.output()
+		}
+	}
+	return steps, nil
+}
+
+func (r *run) newLane(kind model.Kind, steps []step) lane {
+	if len(steps) > 0 && r.plan.Limit == 0 {
+		if first, ok := folds(steps[0]); ok {
+			return lane{kind: kind, collector: newFolder(first, r.direction, r.cells), steps: steps[1:]}
+		}
+	}
+	return lane{kind: kind, collector: &sorter{run: r}, steps: steps}
+}
+
+// read takes in a span: once for both lanes, and again for a lane that had to
+// leave a part of it.
+func (r *run) read(ctx context.Context, span Span) error {
+	whole := span.Range()
+	for i := range r.lanes {
+		r.lanes[i].slice = whole
+	}
+	if err := span.Read(ctx, whole, func(c *model.Chunk) error { return r.take(ctx, c, true) }); err != nil {
+		return err
+	}
+	for i := range r.lanes {
+		if err := r.readRest(ctx, span, &r.lanes[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) readRest(ctx context.Context, span Span, l *lane) error {
+	for {
+		reached := r.direction.back(l.slice)
+		if err := l.collector.drain(reached); err != nil {
+			return err
+		}
+		if reached == r.direction.back(span.Range()) ||
+			!slices.ContainsFunc(r.groups, func(g *group) bool { return g.Kind == l.kind && wantsMore(g) }) {
+			return nil
+		}
+		l.slice = r.direction.next(span.Range(), l.slice)
+		err := span.Read(ctx, l.slice, func(c *model.Chunk) error {
+			if c.Kind != l.kind {
+				return nil
+			}
+			return r.take(ctx, c, false)
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// take hands a chunk to its lane. The first read of a span sees every point
+// once, so that read alone counts points and notes tags.
+func (r *run) take(ctx context.Context, c *model.Chunk, firstRead bool) error {
+	if r.unchecked += c.Len(); r.unchecked > pointsPerCheck {
+		r.unchecked = 0
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	points := r.withoutNonFinite(&c.Points)
+	if points.Len() == 0 {
+		return nil
+	}
+	l := &r.lanes[c.Kind]
+	g, err := r.groupOf(l, c.Tags)
+	if err != nil {
+		return err
+	}
+	if firstRead {
+		r.sampleSize += int64(points.Len())
+		if len(r.plan.Aggregators) == 0 && r.plan.Limit == 0 && r.sampleSize > r.points {
+			return r.tooManyPoints() // before the work of sorting them
+		}
+		if r.plan.ReportTags {
+			if err := r.tags.add(g.id, c.Tags); err != nil {
+				return err
+			}
+		}
+	}
+	from, to := 0, points.Len()
+	if !l.slice.Covers(points.Range()) {
+		from, to = points.Search(l.slice)
+	}
+	return l.collector.add(g, points, from, to, &l.slice)
+}
+
+// withoutNonFinite leaves out NaN and the infinities, which other protocols can
+// store but JSON cannot carry.
+func (r *run) withoutNonFinite(p *model.Points) *model.Points {
+	const exponent = 0x7FF << 52
+	nonFinite := func(p *model.Points, i int) bool { return p.Bits[i]&exponent == exponent && !p.IsLong[i] }
+	for i := range p.Bits {
+		if nonFinite(p, i) {
+			r.finite.Reset()
+			r.finite.AppendRange(p, 0, p.Len())
+			r.finite.Remove(func(i int) bool { return nonFinite(p, i) })
+			return &r.finite
+		}
+	}
+	return p
+}
+
+func (r *run) finish() (*Result, error) {
+	for i := range r.lanes {
+		if err := r.lanes[i].collector.drain(r.direction.back(model.Always())); err != nil {
+			return nil, err
+		}
+	}
+	tags := r.tags.lists(len(r.groups))
+	result := &Result{SampleSize: r.sampleSize, Groups: make([]Group, len(r.groups))}
+	for i, g := range slices.SortedFunc(slices.Values(r.groups), compareGroups) {
+		if err := g.input.finish(); err != nil {
+			return nil, err
+		}
+		g.Tags = tags[g.id]
+		result.Groups[i] = g.Group
+	}
+	return result, nil
+}

@@ -1,0 +1,120 @@
+package aggregate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+// What a sorter reckons for a row, and for a text beside its bytes.
+const (
+	rowBytes        = 24
+	textHeaderBytes = 16
+)
+
+// sorter is the collector that gives each group its points one by one, ordered
+// by time and value. It applies the query's limit.
+type sorter struct {
+	run *run
+
+	rows  []row
+	texts []string
+	bytes int
+	room  int // above the usual when one instant fills it
+}
+
+type row struct {
+	time  model.Time
+	bits  uint64 // for text, a position in texts
+	group int32
+	typ   model.Type
+}
+
+func (s *sorter) add(g *group, p *model.Points, from, to int, slice *model.Range) error {
+	if g.wanted < int64(to-from) {
+		if s.run.direction == descending {
+			from = to - int(g.wanted)
+		} else {
+			to = from + int(g.wanted)
+		}
+	}
+	for i := from; i < to; i++ {
+		value := p.Value(i)
+		value.Text = strings.Clone(value.Text)
+		s.append(int32(g.id), Point{p.Times[i], value})
+	}
+	if s.bytes > max(s.room, s.run.sortBytes) {
+		return s.narrow(slice)
+	}
+	return nil
+}
+
+func (s *sorter) append(group int32, p Point) {
+	r := row{time: p.Time, bits: p.Value.Bits, group: group, typ: p.Value.Type}
+	s.bytes += rowBytes
+	if r.typ == model.String {
+		r.bits = uint64(len(s.texts))
+		s.texts = append(s.texts, p.Value.Text)
+		s.bytes += textHeaderBytes + len(p.Value.Text)
+	}
+	s.rows = append(s.rows, r)
+}
+
+func (r row) point(texts []string) Point {
+	if r.typ == model.String {
+		return Point{r.time, model.StringValue(texts[r.bits])}
+	}
+	return Point{r.time, model.Value{Type: r.typ, Bits: r.bits}}
+}
+
+// narrow drops the rows that the limit rules out and then, if more than half
+// the room is still taken, the back of the slice.
+func (s *sorter) narrow(slice *model.Range) error {
+	s.sort()
+	rows, texts := s.rows, s.texts
+	s.rows, s.texts, s.bytes = rows[:0], nil, 0
+	kept := make([]int64, len(s.run.groups))
+	for _, r := range rows {
+		if kept[r.group] == s.run.groups[r.group].wanted {
+			continue
+		}
+		// The points of one instant stay together, since no slice can part them.
+		if s.bytes > s.run.sortBytes/2 && r.time != s.rows[len(s.rows)-1].time {
+			*slice = s.run.direction.before(*slice, r.time)
+			break
+		}
+		kept[r.group]++
+		s.append(r.group, r.point(texts))
+	}
+	if s.bytes > s.run.instant {
+		return model.Invalidf("the points at one time take more than the limit of %d bytes to sort: "+
+			"filter by tag, or begin with an aggregator such as count and set no limit", s.run.instant)
+	}
+	s.room = s.bytes + s.bytes/2
+	return nil
+}
+
+func (s *sorter) drain(model.Time) error {
+	s.sort()
+	for _, r := range s.rows {
+		if g := s.run.groups[r.group]; g.wanted > 0 {
+			g.wanted--
+			if err := g.input.push(r.point(s.texts)); err != nil {
+				return err
+			}
+		}
+	}
+	s.rows, s.texts, s.bytes, s.room = s.rows[:0], nil, 0, 0
+	return nil
+}
+
+func (s *sorter) sort() {
+	d := s.run.direction
+	slices.SortFunc(s.rows, func(a, b row) int {
+		if a.time != b.time {
+			return d.compare(a.time, b.time)
+		}
+		return int(d) * compareValues(a.point(s.texts).Value, b.point(s.texts).Value)
+	})
+}
