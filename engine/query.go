@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/aggregate"
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/internal/scan"
+)
+
+// Query asks for the points of one metric. Its series are split into groups,
+// numbers apart from text. Each group is merged into one stream, ordered by time
+// and then by value, cut to the limit, and then aggregated.
+type Query struct {
+	Metric string
+	// Filter selects the series that pass all of its entries.
+	Filter []TagFilter
+	// Start is the first time of the range. The zero time is the year 1.
+	Start time.Time
+	// End is the last time of the range. Nil means that there is no end.
+	End *time.Time
+
+	GroupBy []Grouping
+	// Descending gives the newest points first. Buckets stay as they are.
+	Descending bool
+	// Limit, if above zero, is how many points each group keeps. With no
+	// grouping the query stops once the groups that it has met are full, so
+	// series that begin later add neither tags nor a group.
+	Limit int64
+	// Aggregators apply from left to right.
+	Aggregators []Aggregator
+	// Zone is the zone of the aggregators' calendar. Nil means the table's.
+	Zone *time.Location
+	// ExcludeTags leaves Group.Tags empty, which is much cheaper.
+	ExcludeTags bool
+}
+
+// Grouping splits the points of a query. The zero Grouping splits nothing.
+type Grouping struct {
+	tags []string
+}
+
+// ByTags makes a group of the series that agree in these tags. Of several such
+// groupings only the first counts.
+func ByTags(names ...string) Grouping { return Grouping{tags: names} }
+
+// Query answers a query. It skips stored NaNs and infinities. It fails with
+// ErrInvalid if the answer would pass 5 million points or 100,000 groups.
+func (t *Table) Query(ctx context.Context, q Query) (*Result, error) {
+	state, err := t.stored.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	request, err := q.request(state.Unit)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := q.plan(state.Unit, state.Zone)
+	if err != nil {
+		return nil, err
+	}
+	request.Descending, request.WithTags, request.Limited = plan.Descending, plan.NeedsTags(), plan.StopsEarly()
+	answer, err := aggregate.Run(ctx, plan, t.scanner.Spans(ctx, request))
+	if err != nil {
+		return nil, err
+	}
+	return newResult(plan, answer), nil
+}
+
+// Tags returns the tags of the series that have a point in the query's range,
+// sorted by name. It reads only the query's Metric, Filter, Start and End.
+func (t *Table) Tags(ctx context.Context, q Query) ([]TagValues, error) {
+	state, err := t.stored.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	request, err := q.request(state.Unit)
+	if err != nil {
+		return nil, err
+	}
+	request.WithTags = true
+	tags, err := aggregate.Tags(ctx, t.scanner.Spans(ctx, request))
+	return newTagValues(tags), err
+}
+
+// request returns the points that q selects.
+func (q *Query) request(unit model.Unit) (scan.Request, error) {
+	if q.Metric == "" {
+		return scan.Request{}, model.Invalidf("the query names no metric")
+	}
+	within := model.Range{Min: unit.Ceil(q.Start), Max: model.MaxTime}
+	if q.End != nil {
+		if q.End.Before(q.Start) {
+			return scan.Request{}, model.Invalidf("the query's end lies before its start")
+		}
+		within.Max = unit.Floor(*q.End)
+	}
+	filter, err := compileFilter(q.Filter)
+	return scan.Request{Metric: q.Metric, Filter: filter, Range: within.Intersect(unit.Valid())}, err
+}
+
+func (q *Query) plan(unit model.Unit, tableZone *time.Location) (*aggregate.Plan, error) {
+	plan := &aggregate.Plan{
+		Unit:       unit,
+		Start:      q.Start,
+		Zone:       cmp.Or(q.Zone, tableZone),
+		ReportTags: !q.ExcludeTags,
+		Descending: q.Descending,
+		Limit:      q.Limit,
+	}
+	for _, grouping := range q.GroupBy {
+		if len(plan.GroupTags) == 0 {
+			plan.GroupTags = grouping.tags
+		}
+	}
+	for i, aggregator := range q.Aggregators {
+		if aggregator.spec == nil {
+			return nil, model.Invalidf("aggregator %d is the zero Aggregator: make it with a function such as Sum", i)
+		}
+		plan.Aggregators = append(plan.Aggregators, aggregator.spec)
+	}
+	return plan, nil
+}

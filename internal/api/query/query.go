@@ -1,0 +1,109 @@
+// Package query holds the HTTP handlers that only read: queries, tags, metric
+// names, the version and health. It imports route, the wire formats and the
+// engine.
+package query
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/version"
+	"github.com/casementdb/casement/internal/wire/kairos"
+)
+
+// Routes returns the routes that read db.
+func Routes(db *engine.DB) []route.Route {
+	h := handlers{db}
+	return []route.Route{
+		{Method: http.MethodPost, Path: "/api/v1/datapoints/query", Handler: h.answer(postedQuery, kairos.RunQuery)},
+		{Method: http.MethodGet, Path: "/api/v1/datapoints/query", Handler: h.answer(queryInURL, kairos.RunQuery)},
+		{Method: http.MethodPost, Path: "/api/v1/datapoints/query/tags", Handler: h.answer(postedQuery, kairos.RunTagQuery)},
+		{Method: http.MethodGet, Path: "/api/v1/metricnames", Handler: h.metricNames},
+		{Method: http.MethodGet, Path: "/api/v1/version", Handler: h.version},
+		{Method: http.MethodGet, Path: "/api/v1/health/check", Handler: h.healthCheck},
+		{Method: http.MethodGet, Path: "/api/v1/health/status", Handler: h.healthStatus},
+	}
+}
+
+type handlers struct {
+	db *engine.DB
+}
+
+type (
+	querySource func(*http.Request) ([]byte, error)
+	queryRunner func(ctx context.Context, table *engine.Table, body []byte, precision time.Duration, w io.Writer) error
+)
+
+func postedQuery(r *http.Request) ([]byte, error) {
+	return route.ReadBody(r, route.Limits{Sent: kairos.MaxQueryBytes, Unzipped: kairos.MaxQueryBytes})
+}
+
+func queryInURL(r *http.Request) ([]byte, error) { return []byte(r.URL.Query().Get("query")), nil }
+
+func (h handlers) answer(source querySource, run queryRunner) route.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		precision, err := route.Precision(r)
+		if err != nil {
+			return err
+		}
+		table, err := route.Table(h.db, r)
+		if err != nil {
+			return err
+		}
+		body, err := source(r)
+		if err != nil {
+			return err
+		}
+		route.JSONHeaders(w)
+		return run(r.Context(), table, body, precision, w)
+	}
+}
+
+func (h handlers) metricNames(w http.ResponseWriter, r *http.Request) error {
+	table, err := route.Table(h.db, r)
+	if err != nil {
+		return err
+	}
+	names, err := table.Metrics(r.Context(), r.URL.Query().Get("prefix"))
+	if err != nil {
+		return err
+	}
+	return route.JSON(w, struct {
+		Results []string `json:"results"`
+	}{names})
+}
+
+// version looks up the table because Grafana tests a data source's URL with it.
+func (h handlers) version(w http.ResponseWriter, r *http.Request) error {
+	if r.PathValue(route.TableWildcard) != "" {
+		if _, err := route.Table(h.db, r); err != nil {
+			return err
+		}
+	}
+	return route.JSON(w, struct {
+		Version string `json:"version"`
+	}{version.KairosDB()})
+}
+
+func (h handlers) healthCheck(w http.ResponseWriter, r *http.Request) error {
+	if err := h.db.Check(r.Context()); err != nil {
+		return route.Errorf(http.StatusInternalServerError, "%v", err)
+	}
+	return route.NoContent(w)
+}
+
+// healthStatus keeps KairosDB's names for its checks, which monitors look for. A
+// process that answers is not deadlocked.
+func (h handlers) healthStatus(w http.ResponseWriter, r *http.Request) error {
+	store := "OK"
+	if err := h.db.Check(r.Context()); err != nil {
+		slog.WarnContext(r.Context(), "health check failed", "error", err)
+		store = "FAIL"
+	}
+	return route.JSON(w, []string{"JVM-Thread-Deadlock: OK", "Datastore-Query: " + store})
+}

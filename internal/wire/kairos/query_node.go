@@ -1,0 +1,144 @@
+package kairos
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/casementdb/casement/engine"
+)
+
+// badQuery is an engine.ErrInvalid whose text is the message alone.
+type badQuery string
+
+func (e badQuery) Error() string { return string(e) }
+
+func (e badQuery) Unwrap() error { return engine.ErrInvalid }
+
+func badQueryf(format string, args ...any) error { return badQuery(fmt.Sprintf(format, args...)) }
+
+// queryNode is a JSON value. A query is read from a tree, and not into structs,
+// because KairosDB's messages depend on the order of members and on their names.
+type queryNode struct {
+	kind     jsontext.Kind // 0 if absent
+	name     string        // in the enclosing object
+	text     string        // of a scalar
+	children []queryNode
+}
+
+// queryField reads one place in a query. It keeps the first problem that it or
+// any field derived from it finds, and reading may go on regardless.
+type queryField struct {
+	queryNode
+	path    string // as KairosDB's messages spell it
+	problem *error
+}
+
+func (f queryField) failf(format string, args ...any) {
+	if *f.problem == nil {
+		*f.problem = badQueryf(format, args...)
+	}
+}
+
+func (f queryField) failed() bool { return *f.problem != nil }
+
+// given reports whether the field is there and not null.
+func (f queryField) given() bool { return f.kind != 0 && f.kind != 'n' }
+
+// named returns the field under another path.
+func (f queryField) named(path string) queryField {
+	f.path = path
+	return f
+}
+
+func (f queryField) members() []queryNode {
+	if f.given() && f.kind != '{' {
+		f.failf("%s must be an object", f.path)
+		return nil
+	}
+	return f.children
+}
+
+// get returns an object's member. Of two with one name, the later counts.
+func (f queryField) get(name string) queryField {
+	for _, member := range slices.Backward(f.members()) {
+		if member.name == name {
+			return queryField{member, f.path + "." + name, f.problem}
+		}
+	}
+	return queryField{path: f.path + "." + name, problem: f.problem}
+}
+
+// each visits an array's elements, up to the first problem.
+func (f queryField) each(visit func(queryField)) {
+	if f.given() && f.kind != '[' {
+		f.failf("%s must be an array", f.path)
+	}
+	for i := 0; i < len(f.children) && !f.failed(); i++ {
+		visit(queryField{f.children[i], f.path + "[" + strconv.Itoa(i) + "]", f.problem})
+	}
+}
+
+// allow refuses an aggregator or grouping that has an option not in the list.
+func (f queryField) allow(options ...string) {
+	for _, member := range f.members() {
+		if member.name != "name" && !slices.Contains(options, member.name) {
+			f.failf("Property '%.200s' was specified for object '%s' in %s, which takes only: %s",
+				member.name, f.get("name").string(), f.path, strings.Join(options, ", "))
+			return
+		}
+	}
+}
+
+// string returns the text of any scalar, or "" for null.
+func (f queryField) string() string {
+	if f.kind == '{' || f.kind == '[' {
+		f.failf("%s must be a string", f.path)
+	}
+	if !f.given() {
+		return ""
+	}
+	return f.text
+}
+
+// integer returns a number, quoted or not, or 0 for null. It refuses a fraction.
+func (f queryField) integer() int64 {
+	if !f.given() {
+		return 0
+	}
+	n, whole, ok := parseQueryNumber(f.text)
+	if !ok || !whole {
+		f.failf("%s must be a whole number of at most 64 bits", f.path)
+	}
+	return n
+}
+
+// parseQueryNumber cuts off a fraction, and reports whether there was none.
+func parseQueryNumber(text string) (n int64, whole, ok bool) {
+	text = strings.TrimSpace(text)
+	digits, fraction, _ := strings.Cut(text, ".")
+	if n, err := strconv.ParseInt(digits, 10, 64); err == nil && strings.Trim(fraction, "0123456789") == "" {
+		return n, strings.Trim(fraction, "0") == "", true
+	}
+	x, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(x) || math.Abs(x) >= 1<<63 {
+		return 0, false, false
+	}
+	return int64(x), x == math.Trunc(x), true
+}
+
+// boolean returns true or false, quoted or not, or the fallback for null.
+func (f queryField) boolean(fallback bool) bool {
+	if !f.given() {
+		return fallback
+	}
+	isTrue := strings.EqualFold(f.text, "true")
+	if !isTrue && !strings.EqualFold(f.text, "false") {
+		f.failf("%s must be true or false", f.path)
+	}
+	return isTrue
+}
