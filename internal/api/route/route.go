@@ -34,7 +34,12 @@ func Table(db *engine.DB, r *http.Request) (*engine.Table, error) {
 
 // Precision returns the unit of the request's timestamps.
 func Precision(r *http.Request) (time.Duration, error) {
-	switch name := r.URL.Query().Get("precision"); name {
+	return ParsePrecision(r.URL.Query().Get("precision"))
+}
+
+// ParsePrecision reads the name of a unit. The empty name is milliseconds.
+func ParsePrecision(name string) (time.Duration, error) {
+	switch name {
 	case "s":
 		return time.Second, nil
 	case "ms", "":

@@ -1,0 +1,33 @@
+package telnet
+
+import (
+	"context"
+
+	"github.com/casementdb/casement/engine"
+)
+
+// Each window costs a store request, and a failure repeats them all.
+const (
+	maxBatchWindows = 256
+	maxBatchBytes   = 8 << 20
+)
+
+// TableBatches returns a Server's NewBatch that writes to table.
+func TableBatches(table *engine.Table) func(context.Context) (Batch, error) {
+	return func(ctx context.Context) (Batch, error) {
+		batch, err := table.NewBatch(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return tableBatch{Batch: batch, table: table}, nil
+	}
+}
+
+type tableBatch struct {
+	*engine.Batch
+	table *engine.Table
+}
+
+func (b tableBatch) Full() bool { return b.Windows() >= maxBatchWindows || b.Bytes() >= maxBatchBytes }
+
+func (b tableBatch) Store(ctx context.Context) error { return b.table.Write(ctx, b.Batch) }

@@ -1,0 +1,94 @@
+// Casement is a time-series database whose only state is a bucket or a
+// directory. This command serves it, manages its tables and queries it.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/storeurl"
+	"github.com/casementdb/casement/internal/version"
+)
+
+const defaultStore = "./casement-data"
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	cmd, err := rootCommand().ExecuteContextC(ctx)
+	if err == nil {
+		return
+	}
+	fmt.Fprintf(os.Stderr, "casement: %v\n", err)
+	if _, failed := errors.AsType[failure](err); failed {
+		os.Exit(exitFailure)
+	}
+	fmt.Fprintf(os.Stderr, "Run '%s --help' for examples.\n", cmd.CommandPath())
+	os.Exit(exitUsage)
+}
+
+// failure is an error of a command that was typed correctly.
+type failure struct{ error }
+
+// globals are the flags that every command takes.
+type globals struct {
+	store, table string
+}
+
+func rootCommand() *cobra.Command {
+	var g globals
+	root := &cobra.Command{
+		Use:   "casement",
+		Short: "A time-series database whose only state is a bucket or a directory",
+		Example: `  casement serve
+  casement table create plant --window-size 1d --store s3://my-bucket/metrics
+  casement query --metric oven.temperature --since 1h`,
+		Version:       version.Release(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVar(&g.store, "store", "",
+		"a directory, s3://bucket/prefix or minio://host:port/bucket/prefix (default $CASEMENT_STORE, or "+defaultStore+")")
+	root.PersistentFlags().StringVar(&g.table, "table", engine.DefaultTable, "the table to use")
+	root.AddCommand(serveCommand(&g), tableCommand(&g), queryCommand(&g))
+	return root
+}
+
+// withDB makes a command's RunE. Mistakes of usage belong in Args or PreRunE,
+// which run before the store is opened.
+func (g *globals) withDB(run func(cmd *cobra.Command, db *engine.DB, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed("store") && g.store == "" {
+			return errors.New("--store is empty") // most likely an unset shell variable
+		}
+		bucket, err := storeurl.Open(cmd.Context(), cmp.Or(g.store, os.Getenv("CASEMENT_STORE"), defaultStore))
+		if err == nil {
+			err = run(cmd, engine.Open(bucket, engine.Config{}), args)
+		}
+		if err != nil {
+			return failure{err}
+		}
+		return nil
+	}
+}
+
+func printJSON(w io.Writer, report any) error {
+	return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.WithIndent("  ")), report)
+}

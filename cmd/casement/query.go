@@ -1,0 +1,201 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/wire/kairos"
+)
+
+type queryRun struct {
+	*globals
+	flags     queryFlags
+	precision time.Duration
+	asJSON    bool
+}
+
+func queryCommand(g *globals) *cobra.Command {
+	q := &queryRun{globals: g, precision: time.Millisecond}
+	metricFlags := q.flags.define()
+	cmd := &cobra.Command{
+		Use:   "query FILE | - | --metric NAME",
+		Short: "Run a query straight on the store",
+		Long: `Run a query straight on the store. No server is needed.
+
+FILE, or - for standard input, holds a KairosDB query, and the answer is the
+API's JSON. With --metric, flags make the query, and the answer is a table.`,
+		Example: `  casement query --metric oven.temperature --since 1h
+  casement query --metric oven.temperature --tag line=1 --limit 1 --order desc
+  casement query --metric power --since 7d --group-by site --aggregator avg --sampling 1d
+  casement query request.json`,
+		Args: cobra.MaximumNArgs(1),
+		PreRunE: func(_ *cobra.Command, args []string) (err error) {
+			if len(args) == 0 && q.flags.metric == "" {
+				return errors.New("give a FILE, - for standard input, or --metric")
+			}
+			metricFlags.VisitAll(func(flag *pflag.Flag) {
+				if flag.Changed && len(args) > 0 {
+					err = fmt.Errorf("--%s cannot be combined with a query file", flag.Name)
+				}
+			})
+			return err
+		},
+		RunE: g.withDB(q.run),
+	}
+	cmd.Flags().AddFlagSet(metricFlags)
+	cmd.MarkFlagsRequiredTogether("aggregator", "sampling")
+	cmd.Flags().BoolVar(&q.asJSON, "json", false, "print the API's JSON")
+	cmd.Flags().Func("precision", "the `unit` of timestamps: s, ms, us or ns (default ms)", func(name string) (err error) {
+		q.precision, err = route.ParsePrecision(name)
+		return err
+	})
+	return cmd
+}
+
+func (q *queryRun) run(cmd *cobra.Command, db *engine.DB, args []string) error {
+	request, err := q.request(cmd.InOrStdin(), args)
+	if err != nil {
+		return err
+	}
+	ctx := cmd.Context()
+	table, err := db.Table(ctx, q.table)
+	if err != nil {
+		return err
+	}
+	var answer bytes.Buffer
+	if err := kairos.RunQuery(ctx, table, request, q.precision, &answer); err != nil {
+		return err
+	}
+	if q.asJSON || len(args) > 0 {
+		_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s\n", bytes.TrimSpace(answer.Bytes()))
+		return err
+	}
+
+	options, err := table.Options(ctx)
+	if err != nil {
+		return err
+	}
+	zone, err := engine.LoadTimeZone(options.TimeZone)
+	if err != nil {
+		return err
+	}
+	rows, err := printAnswer(cmd.OutOrStdout(), answer.Bytes(), q.flags.groupBy, q.precision, zone)
+	if err == nil && rows == 0 {
+		cmd.PrintErrf("No points of %q match in the last %s.\n", q.flags.metric, engine.FormatDuration(q.flags.since))
+	}
+	return err
+}
+
+func (q *queryRun) request(stdin io.Reader, args []string) ([]byte, error) {
+	switch {
+	case len(args) == 0:
+		return q.flags.request()
+	case args[0] == "-":
+		return io.ReadAll(stdin)
+	default:
+		return os.ReadFile(args[0])
+	}
+}
+
+// queryFlags describe a query of one metric.
+type queryFlags struct {
+	metric, aggregator, order string
+	since, sampling           time.Duration
+	tags                      map[string][]string
+	groupBy                   []string
+	limit                     uint
+}
+
+func (f *queryFlags) define() *pflag.FlagSet {
+	f.since, f.order, f.tags = time.Hour, "asc", map[string][]string{}
+	duration := func(into *time.Duration) func(string) error {
+		return func(text string) (err error) {
+			if *into, err = engine.ParseDuration(text); err == nil && (*into == 0 || *into%time.Millisecond != 0) {
+				return errors.New("it must be a whole number of milliseconds, above zero")
+			}
+			return err
+		}
+	}
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.StringVar(&f.metric, "metric", "", "the metric's `name`")
+	flags.Func("since", "the `duration` to look back, such as 15m or 7d (default 1h)", duration(&f.since))
+	flags.Func("tag", "keep series with this `name=value`; repeat a name to allow several values", func(text string) error {
+		name, value, _ := strings.Cut(text, "=")
+		if name == "" || value == "" {
+			return errors.New("write it like host=gw1")
+		}
+		f.tags[name] = append(f.tags[name], value)
+		return nil
+	})
+	flags.StringSliceVar(&f.groupBy, "group-by", nil, "the `tags` to group by, with commas between")
+	flags.StringVar(&f.aggregator, "aggregator", "", "the aggregator's `name`, such as avg, sum, min, max, count, first or last")
+	flags.Func("sampling", "the `duration` of the aggregator's buckets", duration(&f.sampling))
+	flags.UintVar(&f.limit, "limit", 0, "the `number` of points to keep in each group, before aggregation")
+	flags.Func("order", "the `direction` of time: asc or desc (default asc)", func(text string) error {
+		if f.order = strings.ToLower(text); f.order != "asc" && f.order != "desc" {
+			return errors.New("write asc or desc")
+		}
+		return nil
+	})
+	return flags
+}
+
+func (f *queryFlags) request() ([]byte, error) {
+	type grouping struct {
+		Name string   `json:"name"`
+		Tags []string `json:"tags"`
+	}
+	type aggregator struct {
+		Name           string      `json:"name"`
+		Sampling       apiDuration `json:"sampling"`
+		AlignStartTime bool        `json:"align_start_time"`
+	}
+	type metric struct {
+		Name        string              `json:"name"`
+		Tags        map[string][]string `json:"tags"`
+		GroupBy     []grouping          `json:"group_by"`
+		Aggregators []aggregator        `json:"aggregators"`
+		Limit       uint                `json:"limit"`
+		Order       string              `json:"order"`
+	}
+	m := metric{Name: f.metric, Tags: f.tags, Limit: f.limit, Order: f.order}
+	if len(f.groupBy) > 0 {
+		m.GroupBy = []grouping{{"tag", f.groupBy}}
+	}
+	if f.aggregator != "" {
+		m.Aggregators = []aggregator{{f.aggregator, inLargestUnit(f.sampling), true}}
+	}
+	return json.Marshal(struct {
+		Start   apiDuration `json:"start_relative"`
+		Metrics []metric    `json:"metrics"`
+	}{inLargestUnit(f.since), []metric{m}})
+}
+
+type apiDuration struct {
+	Value int64  `json:"value"`
+	Unit  string `json:"unit"`
+}
+
+// inLargestUnit makes "1d" a calendar day, which follows the table's zone.
+func inLargestUnit(d time.Duration) apiDuration {
+	for _, unit := range []struct {
+		name   string
+		length time.Duration
+	}{{"days", 24 * time.Hour}, {"hours", time.Hour}, {"minutes", time.Minute}, {"seconds", time.Second}} {
+		if d%unit.length == 0 {
+			return apiDuration{int64(d / unit.length), unit.name}
+		}
+	}
+	return apiDuration{d.Milliseconds(), "milliseconds"}
+}

@@ -1,0 +1,148 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/casementdb/casement/engine"
+)
+
+// tableCommands are the subcommands of "table".
+type tableCommands struct {
+	*globals
+	asJSON bool
+}
+
+func tableCommand(g *globals) *cobra.Command {
+	t := &tableCommands{globals: g}
+	cmd := &cobra.Command{
+		Use:   "table",
+		Short: "Create tables, and show or change their options",
+		Example: `  casement table create plant --window-size 1d
+  casement table list`,
+		Args: cobra.NoArgs, // with RunE, this makes an unknown subcommand an error
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.PersistentFlags().BoolVar(&t.asJSON, "json", false, "print JSON")
+	cmd.AddCommand(t.create(), t.set(), t.show(), t.list())
+	return cmd
+}
+
+// takeName reads the optional NAME, which is another way to give --table.
+func (t *tableCommands) takeName(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if cmd.Flags().Changed("table") && t.table != args[0] {
+		return fmt.Errorf("both %q and --table %q name the table: give one", args[0], t.table)
+	}
+	t.table = args[0]
+	return cobra.MaximumNArgs(1)(cmd, args)
+}
+
+func (t *tableCommands) create() *cobra.Command {
+	var changes optionChanges
+	cmd := &cobra.Command{
+		Use:   "create [NAME]",
+		Short: "Create a table",
+		Example: `  casement table create plant
+  casement table create fleet --window-size 1d --retention 3650d --time-zone Europe/Berlin`,
+		Args: t.takeName,
+		RunE: t.withDB(func(cmd *cobra.Command, db *engine.DB, _ []string) error {
+			options := engine.DefaultOptions()
+			changes.apply(&options)
+			table, err := db.CreateTable(cmd.Context(), t.table, options)
+			if err != nil {
+				return err
+			}
+			return t.print(cmd, table)
+		}),
+	}
+	changes.addFlags(cmd.Flags(), true)
+	return cmd
+}
+
+func (t *tableCommands) set() *cobra.Command {
+	var changes optionChanges
+	cmd := &cobra.Command{
+		Use:   "set [NAME]",
+		Short: "Change a table's options",
+		Example: `  casement table set plant --retention 365d --partitions 4
+  casement table set plant --retention none`,
+		Args: t.takeName,
+		PreRunE: func(*cobra.Command, []string) error {
+			if len(changes) == 0 {
+				return errors.New("give an option to change, such as --retention 365d")
+			}
+			return nil
+		},
+		RunE: t.withDB(func(cmd *cobra.Command, db *engine.DB, _ []string) error {
+			table, err := db.Table(cmd.Context(), t.table)
+			if err != nil {
+				return err
+			}
+			if err := table.SetOptions(cmd.Context(), changes.apply); err != nil {
+				return err
+			}
+			return t.print(cmd, table)
+		}),
+	}
+	changes.addFlags(cmd.Flags(), false)
+	return cmd
+}
+
+func (t *tableCommands) show() *cobra.Command {
+	return &cobra.Command{
+		Use:     "show [NAME]",
+		Short:   "Show a table's options",
+		Example: "  casement table show plant --json",
+		Args:    t.takeName,
+		RunE: t.withDB(func(cmd *cobra.Command, db *engine.DB, _ []string) error {
+			table, err := db.Table(cmd.Context(), t.table)
+			if err != nil {
+				return err
+			}
+			return t.print(cmd, table)
+		}),
+	}
+}
+
+func (t *tableCommands) list() *cobra.Command {
+	return &cobra.Command{
+		Use:     "list",
+		Short:   "List the tables",
+		Example: "  casement table list --store s3://my-bucket/metrics",
+		Args:    cobra.NoArgs,
+		RunE: t.withDB(func(cmd *cobra.Command, db *engine.DB, _ []string) error {
+			names, err := db.Tables(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if t.asJSON {
+				return printJSON(cmd.OutOrStdout(), names)
+			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), strings.Join(names, "\n"))
+			return err
+		}),
+	}
+}
+
+func (t *tableCommands) print(cmd *cobra.Command, table *engine.Table) error {
+	options, err := table.Options(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if t.asJSON {
+		return printJSON(cmd.OutOrStdout(), tableReport{table.Name(), options})
+	}
+	w := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	fmt.Fprintf(w, "name\t%s\n", table.Name())
+	for _, option := range tableOptions {
+		fmt.Fprintf(w, "%s\t%s\n", option.name, option.get(options))
+	}
+	return w.Flush()
+}

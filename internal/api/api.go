@@ -1,0 +1,102 @@
+// Package api joins routes into an HTTP handler. It imports none of the
+// packages that make them, so a binary links only the routes that it serves.
+package api
+
+import (
+	"log/slog"
+	"net/http"
+	"runtime/debug"
+	"strings"
+
+	"github.com/casementdb/casement/internal/api/route"
+)
+
+// New returns a handler that serves each route for the default table, and under
+// /t/NAME for any table. It logs the failures that are not the client's fault.
+func New(log *slog.Logger, routes ...route.Route) http.Handler {
+	mux := http.NewServeMux()
+	for _, r := range routes {
+		handler := endpoint{log: log, handle: r.Handler}
+		for _, prefix := range []string{"", "/t/{" + route.TableWildcard + "}"} {
+			pattern := r.Method + " " + prefix + r.Path
+			mux.Handle(pattern, handler)
+			if !strings.HasSuffix(r.Path, "...}") {
+				mux.Handle(pattern+"/{$}", handler) // KairosDB ignores a trailing slash
+			}
+		}
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		mux.ServeHTTP(w, withLiteralPath(r))
+	})
+}
+
+// withLiteralPath escapes the empty and dot segments of a path. ServeMux would
+// redirect to the path without them, which names another metric or table.
+// Doubled slashes before "api" come from a base URL that ends in one.
+func withLiteralPath(r *http.Request) *http.Request {
+	path := r.URL.EscapedPath()
+	if !strings.Contains(path, "//") && !strings.Contains(path, "/.") {
+		return r
+	}
+	r = r.Clone(r.Context())
+	if api := strings.Index(path, "/api/"); api > 0 && path[api-1] == '/' {
+		path = path[:api-1] + path[api:]
+		r.URL.Path = strings.Replace(r.URL.Path, "//api/", "/api/", 1)
+	}
+	r.URL.RawPath = strings.ReplaceAll(strings.ReplaceAll(path, ".", "%2E"), "//", "/%2F")
+	return r
+}
+
+type endpoint struct {
+	log    *slog.Logger
+	handle route.Handler
+}
+
+func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	reply := &watchedReply{ResponseWriter: w}
+	err := e.call(reply, r)
+	if err == nil {
+		return
+	}
+	failure := route.Explain(err)
+	if failure.Status >= http.StatusInternalServerError && r.Context().Err() == nil {
+		e.log.Error("request failed", "method", r.Method, "path", r.URL.Path, "status", failure.Status, "error", err)
+	}
+	if reply.begun {
+		panic(http.ErrAbortHandler) // a cut connection cannot pass for a whole answer
+	}
+	route.Fail(w, failure)
+}
+
+func (e endpoint) call(w http.ResponseWriter, r *http.Request) (err error) {
+	defer func() {
+		switch cause := recover(); cause {
+		case nil:
+		case http.ErrAbortHandler:
+			panic(cause)
+		default:
+			e.log.Error("panic", "cause", cause, "stack", string(debug.Stack()))
+			err = route.Errorf(http.StatusInternalServerError, "internal error; the server's log has the cause")
+		}
+	}()
+	return e.handle(w, r)
+}
+
+// watchedReply notes when it is too late to answer with an error.
+type watchedReply struct {
+	http.ResponseWriter
+	begun bool
+}
+
+func (w *watchedReply) WriteHeader(status int) {
+	w.begun = true
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *watchedReply) Write(p []byte) (int, error) {
+	w.begun = true
+	return w.ResponseWriter.Write(p)
+}
+
+// Unwrap serves http.ResponseController.
+func (w *watchedReply) Unwrap() http.ResponseWriter { return w.ResponseWriter }

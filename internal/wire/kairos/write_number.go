@@ -1,0 +1,93 @@
+package kairos
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/casementdb/casement/engine"
+)
+
+// scanNumeral reports whether text has only the characters of a decimal number,
+// which rules out NaN, infinities and hexadecimal, and whether it has neither a
+// point nor an exponent. The rest of the grammar is left to strconv.
+func scanNumeral(text string) (decimal, integer bool) {
+	integer = true
+	for i := range len(text) {
+		switch c := text[i]; {
+		case '0' <= c && c <= '9', c == '-', c == '+':
+		case c == '.', c == 'e', c == 'E':
+			integer = false
+		default:
+			return false, false
+		}
+	}
+	return true, integer
+}
+
+// plainDecimal reports whether KairosDB takes a string for a number: a sign and
+// digits, with at most one point that is not last.
+func plainDecimal(text string) bool {
+	if strings.HasPrefix(text, "-") || strings.HasPrefix(text, "+") {
+		text = text[1:]
+	}
+	whole, fraction, hasPoint := strings.Cut(text, ".")
+	digits := func(s string) bool { return strings.TrimLeft(s, "0123456789") == "" }
+	return digits(whole) && digits(fraction) && (fraction != "" || !hasPoint && whole != "")
+}
+
+// parseWriteNumber reads an integer that fits as a long, and any other number
+// as a double.
+func parseWriteNumber(text string) (engine.Value, error) {
+	if _, integer := scanNumeral(text); integer {
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return engine.Long(n), nil
+		}
+	}
+	f, err := parseFinite(text)
+	return engine.Double(f), err
+}
+
+func parseFinite(text string) (float64, error) {
+	if decimal, _ := scanNumeral(text); decimal {
+		if f, err := strconv.ParseFloat(text, 64); err == nil {
+			return f, nil
+		}
+	}
+	return 0, fmt.Errorf("%.40q is not a finite number", text)
+}
+
+// parseTruncated reads any number as an integer, cutting toward zero.
+func parseTruncated(text string) (int64, error) {
+	whole := text
+	if _, integer := scanNumeral(text); !integer && plainDecimal(text) {
+		whole, _, _ = strings.Cut(text, ".") // a double would round the digits before the point
+	}
+	if _, integer := scanNumeral(whole); integer {
+		if n, err := strconv.ParseInt(whole, 10, 64); err == nil {
+			return n, nil
+		}
+	}
+	f, err := parseFinite(text)
+	if err == nil && math.Abs(f) >= 1<<63 {
+		return 0, fmt.Errorf("%.40s does not fit in 64 bits", text)
+	}
+	return int64(f), err
+}
+
+func parseWriteTTL(text string) (time.Duration, error) {
+	const most = int64(math.MaxInt64 / time.Second)
+	seconds, err := parseTruncated(text)
+	if err != nil || seconds < 0 || seconds > most {
+		return 0, fmt.Errorf("must be from 0 to %d seconds, not %.40q", most, text)
+	}
+	return time.Duration(seconds) * time.Second, nil
+}
+
+// writeInstant converts a count of units since the epoch, without overflow.
+func writeInstant(ticks int64, unit time.Duration) time.Time {
+	perSecond := int64(time.Second / unit)
+	return time.Unix(ticks/perSecond, ticks%perSecond*int64(unit))
+}
