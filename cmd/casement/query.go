@@ -97,15 +97,23 @@ func (q *queryRun) run(cmd *cobra.Command, db *engine.DB, args []string) error {
 	return err
 }
 
-func (q *queryRun) request(stdin io.Reader, args []string) ([]byte, error) {
-	switch {
-	case len(args) == 0:
+func (q *queryRun) request(input io.Reader, args []string) ([]byte, error) {
+	if len(args) == 0 {
 		return q.flags.request()
-	case args[0] == "-":
-		return io.ReadAll(stdin)
-	default:
-		return os.ReadFile(args[0])
 	}
+	if args[0] != "-" {
+		file, err := os.Open(args[0])
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		input = file
+	}
+	request, err := io.ReadAll(io.LimitReader(input, kairos.MaxQueryBytes+1))
+	if len(request) > kairos.MaxQueryBytes {
+		return nil, fmt.Errorf("the query is larger than the limit of %d bytes", kairos.MaxQueryBytes)
+	}
+	return request, err
 }
 
 // queryFlags describe a query of one metric.
