@@ -184,15 +184,17 @@ func (a *answer) point(at time.Time, value engine.Value) error {
 		}
 		timestamp = at.UnixNano() / int64(a.precision)
 	}
-	page := append(strconv.AppendInt(append(a.page, '['), timestamp, 10), ',')
+	a.raw(`[`)
+	a.page = strconv.AppendInt(a.page, timestamp, 10)
+	a.raw(`,`)
 	if x, ok := value.Double(); ok {
-		page = appendAnswerDouble(page, x)
+		a.page = appendAnswerDouble(a.page, x)
 	} else if n, ok := value.Long(); ok {
-		page = strconv.AppendInt(page, n, 10)
+		a.page = strconv.AppendInt(a.page, n, 10)
 	} else {
 		text, _ := value.Text()
-		page, _ = jsontext.AppendQuote(page, text)
+		a.quoted(text)
 	}
-	a.page = append(page, ']')
+	a.raw(`]`)
 	return a.turnPage()
 }
