@@ -31,9 +31,10 @@ const (
 	MaxParts     = 10000   // parts in an upload
 )
 
-// Store holds objects by key. A key is UTF-8, with "/" between its segments; no
-// segment is empty, "." or "..". Methods are safe for concurrent use, and keep
-// no reference to a slice after they return.
+// Store holds objects by key. A key is at most 1,024 bytes of UTF-8 without
+// control characters, with "/" between segments of 1 to 255 bytes, none of them
+// "." or "..". Callers never store both "a" and "a/b". Methods are safe for
+// concurrent use, and keep no reference to a slice after they return.
 type Store interface {
 	// Get opens an object, or a range of it. Info describes the whole object.
 	// A body that ends early reports an error, never io.EOF.
@@ -58,8 +59,8 @@ type Store interface {
 	// earlier one.
 	PutPart(ctx context.Context, upload Upload, number int, data []byte) (Part, error)
 
-	// FinishUpload joins the parts into a durable object. It fails with
-	// ErrConflict if a part has since been replaced by other bytes.
+	// FinishUpload joins the parts, which ascend, into a durable object. It
+	// fails with ErrConflict if one is absent or was replaced by other bytes.
 	FinishUpload(ctx context.Context, upload Upload, parts []Part) error
 
 	// AbortUpload discards an upload. An absent one is not an error.
@@ -91,7 +92,8 @@ type GetOptions struct {
 	IfVersion Version // if set, fail with ErrConflict on any other version
 }
 
-// PutOptions makes a Put conditional. The zero value overwrites.
+// PutOptions makes a Put conditional, by one of its fields. The zero value
+// overwrites.
 type PutOptions struct {
 	// IfAbsent fails with ErrConflict if the key exists.
 	IfAbsent bool
@@ -108,6 +110,7 @@ type ListOptions struct {
 	Before string // if set, keys sort before this
 	Limit  int    // most entries; 0 means MaxListLimit
 	// Folders folds the keys that have a "/" after Prefix into Page.Folders.
+	// After and Before then apply to the folder's own name.
 	Folders bool
 }
 
@@ -115,7 +118,8 @@ type ListOptions struct {
 type Page struct {
 	Objects []Info
 	Folders []string // each is a whole prefix, ending in "/"
-	// Next is the After of the following page, or empty on the last one.
+	// Next is the After of the following page, or empty on the last one. Any
+	// page may be short, or empty.
 	Next string
 }
 

@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"strings"
+	"unicode/utf8"
 )
 
 // Kind says whether a series holds numbers or text.
@@ -42,4 +43,17 @@ func (k Key) Clone() Key {
 type Chunk struct {
 	Key
 	Points
+}
+
+// CheckMetric reports why a name cannot be a metric's.
+func CheckMetric(name string) error {
+	switch {
+	case name == "":
+		return Invalidf("the metric's name is empty")
+	case len(name) > MaxNameBytes:
+		return Invalidf("the metric's name has %d bytes; the limit is %d", len(name), MaxNameBytes)
+	case !utf8.ValidString(name):
+		return Invalidf("the metric's name is not valid UTF-8")
+	}
+	return nil
 }

@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/ingest"
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+// Batch collects the points of one Write. It is not safe for concurrent use.
+type Batch struct {
+	table  *Table
+	points *ingest.Batch
+	tags   []model.Tag
+}
+
+// Series stands for a metric and its tags, in the Batch that returned it.
+type Series struct {
+	id ingest.SeriesID
+}
+
+// NewBatch returns an empty batch. It judges points by the table's options of
+// this moment, so make a new one for each write.
+func (t *Table) NewBatch(ctx context.Context) (*Batch, error) {
+	points, err := t.writer.NewBatch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Batch{table: t, points: points}, nil
+}
+
+// Series checks a metric and its tags, in any order, for use with Add. It fails
+// only with ErrInvalid, and keeps no reference to its arguments.
+func (b *Batch) Series(metric string, tags []Tag) (Series, error) {
+	b.tags = b.tags[:0]
+	for _, tag := range tags {
+		b.tags = append(b.tags, model.Tag(tag))
+	}
+	id, err := b.points.Series(metric, b.tags)
+	return Series{id}, err
+}
+
+// Add appends a point, which replaces any earlier one of its series and time.
+// A ttl above zero hides the point that long after the Write. Add fails only
+// with ErrInvalid, and keeps no reference to a text value.
+func (b *Batch) Add(series Series, at time.Time, value Value, ttl time.Duration) error {
+	return b.points.Add(series.id, at, value.value, ttl)
+}
+
+// Len returns the number of points added.
+func (b *Batch) Len() int { return b.points.Len() }
+
+// Bytes returns about how much memory the points take.
+func (b *Batch) Bytes() int { return b.points.Bytes() }
+
+// Windows returns the number of windows that the points lie in. A Write takes
+// at most 10,000.
+func (b *Batch) Windows() int { return b.points.Windows() }
+
+// Release hands the batch's memory to a later one. It is optional, and the
+// batch must not be used afterwards.
+func (b *Batch) Release() {
+	b.points.Release()
+	b.points = nil
+}
+
+// Write stores a batch, and returns nil only when all its points are durable.
+// After an error some of them may be stored, and writing the same batch again
+// is harmless. Batches written at the same time may share store requests.
+func (t *Table) Write(ctx context.Context, batch *Batch) error {
+	if batch.table != t {
+		return model.Invalidf("the batch was made for another table than %q", t.Name())
+	}
+	return t.writer.Write(ctx, batch.points)
+}

@@ -1,0 +1,93 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"github.com/casementdb/casement/engine/internal/file"
+	"github.com/casementdb/casement/engine/internal/ingest"
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/protocol"
+	"github.com/casementdb/casement/engine/internal/scan"
+	"github.com/casementdb/casement/engine/store"
+)
+
+// DefaultTable is the table that exists without being created.
+const DefaultTable = layout.DefaultTable
+
+const defaultCacheBytes = 128 << 20
+
+// Config tunes one process. The zero value is a good start.
+type Config struct {
+	// CacheBytes bounds the cache of indexes and points. Zero means 128 MiB.
+	CacheBytes int64
+}
+
+// DB is a database on a store. It is safe for concurrent use, runs nothing in
+// the background, and needs no closing.
+type DB struct {
+	process *protocol.Process
+	objects *file.Reader
+
+	mu     sync.Mutex
+	tables map[string]*Table
+}
+
+// Open returns the database in s. It makes no request.
+func Open(s store.Store, config Config) *DB {
+	return &DB{
+		process: protocol.NewProcess(s),
+		objects: file.NewReader(s, cmp.Or(config.CacheBytes, defaultCacheBytes)),
+		tables:  map[string]*Table{},
+	}
+}
+
+// Table returns a table, or ErrNoTable.
+func (db *DB) Table(ctx context.Context, name string) (*Table, error) {
+	db.mu.Lock()
+	table, known := db.tables[name]
+	db.mu.Unlock()
+	if known {
+		return table, nil
+	}
+
+	stored, err := layout.OpenTable(ctx, db.process, name)
+	if err != nil {
+		return nil, err
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.tables[name] == nil {
+		db.tables[name] = &Table{
+			stored:  stored,
+			writer:  ingest.NewWriter(stored),
+			scanner: scan.New(stored, db.objects),
+		}
+	}
+	return db.tables[name], nil
+}
+
+// CreateTable makes a table, or fails with ErrTableExists. A name has 1 to 63
+// lower-case letters, digits, dashes and underscores. DefaultTable can be
+// created until its first write.
+func (db *DB) CreateTable(ctx context.Context, name string, options Options) (*Table, error) {
+	if err := layout.CreateTable(ctx, db.process, name, layout.Options(options)); err != nil {
+		return nil, err
+	}
+	return db.Table(ctx, name)
+}
+
+// Tables returns the names of the tables, sorted.
+func (db *DB) Tables(ctx context.Context) ([]string, error) {
+	return layout.ListTables(ctx, db.process.Store)
+}
+
+// Check asks the store for a listing and for the time, and reports why writes
+// or queries would fail.
+func (db *DB) Check(ctx context.Context) error {
+	if _, err := db.process.Store.List(ctx, store.ListOptions{Prefix: layout.TablesPrefix, Limit: 1}); err != nil {
+		return err
+	}
+	return db.process.CheckClock(ctx)
+}

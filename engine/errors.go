@@ -1,0 +1,22 @@
+package engine
+
+import (
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+// Errors to test for with errors.Is. Any other error comes from the store, the
+// clock or the context, and the same call may succeed later.
+var (
+	// ErrInvalid means that the request is wrong or past a limit. The message
+	// says what to change.
+	ErrInvalid = model.ErrInvalid
+	// ErrNoTable means that the table has not been created.
+	ErrNoTable = layout.ErrNoTable
+	// ErrTableExists means that the table has been created before.
+	ErrTableExists = layout.ErrTableExists
+	// ErrCorrupt means that an object is damaged. The message names it.
+	ErrCorrupt = model.ErrCorrupt
+	// ErrNewerFormat means that an object needs a later release to read it.
+	ErrNewerFormat = model.ErrNewerFormat
+)

@@ -1,0 +1,205 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"unsafe"
+
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+const (
+	// An object up to this size is read whole: a request costs more than the bytes.
+	wholeObjectBytes = 64 << 10
+	// Of a larger one, a share is read in the hope that it holds the root.
+	tailShare    = 128
+	minTailBytes = 16 << 10
+	maxTailBytes = 1 << 20
+
+	// indexBatch is how many index pages are held at once.
+	indexBatch = 64
+)
+
+// afterAll sorts after every name, since no UTF-8 holds this byte.
+const afterAll = "\xff"
+
+// Object is an opened object. It is immutable and safe for concurrent use.
+type Object struct {
+	Key  string
+	Size int64
+	Summary
+
+	reader           *Reader
+	directory, terms []fence
+	body             extent
+	ending           []byte // what should follow the body
+	tail             []byte // the object's last bytes, if they were worth keeping
+}
+
+// Open reads an object's root, normally in one request. The key and size come
+// from a listing.
+func (r *Reader) Open(ctx context.Context, key string, size int64) (*Object, error) {
+	if o := r.Opened(key, size); o != nil {
+		return o, nil
+	}
+	o := &Object{Key: key, Size: size, reader: r}
+	if err := o.readRoot(ctx); err != nil {
+		return nil, err
+	}
+	if size == int64(len(o.tail)) {
+		if err := o.checkBytes(ctx); err != nil {
+			return nil, err
+		}
+	}
+	r.remember(cacheKey{object: key, part: partRoot}, o)
+	return o, nil
+}
+
+// Opened returns an object if it is in the cache, or nil.
+func (r *Reader) Opened(key string, size int64) *Object {
+	if o := recall[*Object](r, cacheKey{object: key, part: partRoot}); o != nil && o.Size == size {
+		return o
+	}
+	return nil
+}
+
+func (o *Object) readRoot(ctx context.Context) (err error) {
+	guess := o.Size
+	if o.Size > wholeObjectBytes {
+		guess = min(max(o.Size/tailShare, minTailBytes), maxTailBytes)
+	}
+	if o.tail, err = o.read(ctx, o.Size-guess, guess); err != nil {
+		return err
+	}
+	start, end, err := locateRoot(o.tail)
+	if start += o.Size - guess; err != nil || start < 0 {
+		return Damaged(o.Key, "trailer", cmp.Or(err, errMalformed))
+	}
+	text, err := o.read(ctx, start, end+o.Size-guess-start)
+	if err != nil {
+		return err
+	}
+	if len(o.tail) > wholeObjectBytes {
+		o.tail = nil
+	}
+
+	r, err := decodeRoot(text)
+	if errors.Is(err, model.ErrNewerFormat) {
+		return fmt.Errorf("object %s was %w", o.Key, err)
+	} else if err != nil {
+		return Damaged(o.Key, "root", err)
+	}
+	var directoryErr, termsErr error
+	o.Summary, o.body = r.summary, r.body
+	o.directory, directoryErr = decodeFences(r.directory)
+	o.terms, termsErr = decodeFences(r.terms)
+	o.ending, err = r.appendEnding(nil, text)
+	if err = errors.Join(err, directoryErr, termsErr); err != nil {
+		return Damaged(o.Key, "root", err)
+	}
+	return nil
+}
+
+func (o *Object) size() int {
+	const rootInflation = 8 // the decoded root against its stored text
+	fences := (len(o.directory) + len(o.terms)) * int(unsafe.Sizeof(fence{}))
+	return len(o.tail) + fences + rootInflation*len(o.ending)
+}
+
+func (o *Object) read(ctx context.Context, offset, length int64) ([]byte, error) {
+	if inTail := offset - (o.Size - int64(len(o.tail))); inTail >= 0 {
+		return o.tail[inTail : inTail+length], nil
+	}
+	return o.reader.get(ctx, o.Key, o.Size, offset, length)
+}
+
+func (o *Object) damagedAt(x extent, cause error) error {
+	return Damaged(o.Key, fmt.Sprintf("bytes %d to %d", x.offset, x.end()), cause)
+}
+
+// indexPages yields pages in the order of their extents, which ascend.
+func (o *Object) indexPages(ctx context.Context, extents []extent) iter.Seq2[*indexPage, error] {
+	return func(yield func(*indexPage, error) bool) {
+		for batch := range slices.Chunk(extents, indexBatch) {
+			pages, err := o.loadIndexPages(ctx, batch)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, page := range pages {
+				if !yield(page, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (o *Object) loadIndexPages(ctx context.Context, extents []extent) ([]*indexPage, error) {
+	pages := make([]*indexPage, len(extents))
+	var missing []extent
+	for i, x := range extents {
+		if pages[i] = recall[*indexPage](o.reader, cacheKey{o.Key, x.offset, partIndex}); pages[i] == nil {
+			missing = append(missing, x)
+		}
+	}
+	if len(missing) == 0 {
+		return pages, nil
+	}
+	data, err := o.fetch(ctx, missing)
+	if err != nil {
+		return nil, err
+	}
+	for i, x := range extents {
+		if pages[i] != nil {
+			continue
+		}
+		if pages[i], err = decodeIndexPage(data[0]); err != nil {
+			return nil, o.damagedAt(x, err)
+		}
+		data = data[1:]
+		o.reader.remember(cacheKey{o.Key, x.offset, partIndex}, pages[i])
+	}
+	return pages, nil
+}
+
+// directoryExtents returns the pages that may hold the metrics from first to last.
+func (o *Object) directoryExtents(first, last string) (extents []extent) {
+	for i := range o.directory {
+		if f := &o.directory[i]; f.first.metric <= last && first <= f.last.metric {
+			extents = append(extents, f.extent)
+		}
+	}
+	return extents
+}
+
+// Directory yields the stretches of the metrics that begin with prefix, in order.
+func (o *Object) Directory(ctx context.Context, prefix string) iter.Seq2[*Stretch, error] {
+	return o.stretches(ctx, prefix, prefix+afterAll)
+}
+
+// Stretches yields the stretches of one metric.
+func (o *Object) Stretches(ctx context.Context, metric string) iter.Seq2[*Stretch, error] {
+	return o.stretches(ctx, metric, metric)
+}
+
+func (o *Object) stretches(ctx context.Context, first, last string) iter.Seq2[*Stretch, error] {
+	return func(yield func(*Stretch, error) bool) {
+		for page, err := range o.indexPages(ctx, o.directoryExtents(first, last)) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			stretches := page.stretchesIn(first, last)
+			for i := range stretches {
+				if !yield(&stretches[i], nil) {
+					return
+				}
+			}
+		}
+	}
+}

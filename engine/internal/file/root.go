@@ -1,0 +1,124 @@
+package file
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+// Version is the format that this release writes, and the newest that it reads.
+const Version = 1
+
+// Summary is what an object says of itself.
+type Summary struct {
+	Unit     model.Unit  `json:"unit_ns"`
+	Rows     int64       `json:"rows"`
+	Points   int64       `json:"points"`
+	Range    model.Range `json:"range"`
+	MinStamp model.Stamp `json:"min_stamp"`
+	MaxStamp model.Stamp `json:"max_stamp"`
+	HasTTL   bool        `json:"has_ttl,omitzero"`
+	Lineage  `json:",embed"`
+}
+
+// Lineage is what a merge records in its output.
+type Lineage struct {
+	// Covers names the objects of the same window that this one replaces.
+	Covers []string `json:"covers,omitempty"`
+	// Tombstones are the pending deletes that were applied. A reader that listed
+	// the deletes just too early finds them here.
+	Tombstones model.Tombstones `json:"tombstones,omitempty"`
+}
+
+// root leads to every other part of an object.
+type root struct {
+	summary          Summary
+	directory, terms []byte // encoded fences
+	body             extent // all that precedes the footer's end
+	footerOffset     int64
+}
+
+// The root is stored as text, since Parquet's metadata holds strings. Its
+// trailer is the version, length and checksum in hexadecimal, then the mark.
+const (
+	trailerMark   = ":CSMT"
+	trailerDigits = 2 * (2 + 4 + 4)
+	checksumChars = 2 * 4
+	trailerReach  = 256 // the mark lies in this many bytes at the object's end
+)
+
+func (r *root) encode(version uint16) ([]byte, error) {
+	summary, err := json.Marshal(&r.summary)
+	if err != nil {
+		return nil, err
+	}
+	var e encoder
+	e.text(frozen(summary))
+	e.text(frozen(r.directory))
+	e.text(frozen(r.terms))
+	e.extent(r.body)
+	e.count(r.footerOffset)
+
+	text := base64.StdEncoding.AppendEncode(nil, compressor.EncodeAll(e, nil))
+	text = fmt.Appendf(text, "%04x%08x", version, len(text))
+	return fmt.Appendf(text, "%08x%s", checksum(text), trailerMark), nil
+}
+
+// locateRoot finds the root's text from an object's tail. It may begin before
+// the tail does, at a negative start.
+func locateRoot(tail []byte) (start, end int64, err error) {
+	skipped := max(len(tail)-trailerReach, 0)
+	mark := bytes.LastIndex(tail[skipped:], []byte(trailerMark))
+	if mark < trailerDigits {
+		return 0, 0, errors.New("no trailer: it is cut short, or no object of Casement's")
+	}
+	mark += skipped
+	trailer, err := hex.AppendDecode(nil, tail[mark-trailerDigits:mark])
+	if err != nil {
+		return 0, 0, err
+	}
+	length := int64(binary.BigEndian.Uint32(trailer[2:]))
+	return int64(mark-trailerDigits) - length, int64(mark + len(trailerMark)), nil
+}
+
+func decodeRoot(text []byte) (*root, error) {
+	text = text[:len(text)-len(trailerMark)]
+	payload := text[:len(text)-trailerDigits]
+	trailer, err := hex.AppendDecode(nil, text[len(payload):])
+	if err != nil {
+		return nil, err
+	}
+	if checksum(text[:len(text)-checksumChars]) != binary.BigEndian.Uint32(trailer[6:]) {
+		return nil, errChecksum
+	}
+	if version := binary.BigEndian.Uint16(trailer); version > Version {
+		return nil, fmt.Errorf("%w: its format is %d, and this release reads up to %d", model.ErrNewerFormat, version, Version)
+	}
+
+	data, err := base64.StdEncoding.AppendDecode(nil, payload)
+	if err != nil {
+		return nil, err
+	}
+	if data, err = decompressor.DecodeAll(data, nil); err != nil {
+		return nil, err
+	}
+	d := decoder{rest: data}
+	summary := d.bytes()
+	r := &root{directory: d.bytes(), terms: d.bytes(), body: d.extent(), footerOffset: d.count()}
+	return r, errors.Join(d.err, json.Unmarshal(summary, &r.summary))
+}
+
+// appendEnding appends all that follows the body of an object with this root.
+func (r *root) appendEnding(dst, text []byte) ([]byte, error) {
+	start := len(dst)
+	dst, err := appendFooterEnd(dst, text)
+	footerLength := r.body.length - r.footerOffset + int64(len(dst)-start)
+	return append(binary.LittleEndian.AppendUint32(dst, uint32(footerLength)), magic...), err
+}

@@ -1,0 +1,136 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+// laneKey is where a segment goes.
+type laneKey struct {
+	window    model.Window
+	partition int
+}
+
+// piece is the points of one batch for one lane, sorted and without repeats. It
+// is a merge.Source.
+type piece struct {
+	lane  laneKey
+	batch *Batch
+	rows  [][]uint32 // for each series, its points' indexes in the batch
+	count int
+
+	stamp model.Stamp
+	chunk model.Chunk
+}
+
+// cut sorts the batch into pieces, and leaves it as it is.
+func (b *Batch) cut() []*piece {
+	var pieces []*piece
+	byLane := map[laneKey]*piece{}
+	last := &piece{}
+	for _, row := range b.sortedRows() {
+		partition := int(b.series[b.points[row[0]].series-1].hash % uint64(b.state.Options.Partitions))
+		for len(row) > 0 {
+			lane := laneKey{b.windowAt(b.points[row[0]].time), partition}
+			if lane != last.lane {
+				if last = byLane[lane]; last == nil {
+					last = &piece{lane: lane, batch: b}
+					byLane[lane], pieces = last, append(pieces, last)
+				}
+			}
+			inside, end := 1, lane.window.Range(b.state.Unit).Max
+			for inside < len(row) && b.points[row[inside]].time <= end {
+				inside++
+			}
+			last.rows = append(last.rows, row[:inside])
+			last.count += inside
+			row = row[inside:]
+		}
+	}
+	return pieces
+}
+
+// sortedRows returns the points' indexes for each series and kind, in order of
+// key and time. Only series are compared; points are counted into place.
+func (b *Batch) sortedRows() [][]uint32 {
+	const kinds = 2
+	slot := func(p *point) int {
+		return kinds*int(p.series-1) + int(model.Value{Type: p.typ}.Kind())
+	}
+	ends := make([]uint32, kinds*len(b.series)+1)
+	for i := range b.points {
+		ends[slot(&b.points[i])+1]++
+	}
+	for i := 1; i < len(ends); i++ {
+		ends[i] += ends[i-1]
+	}
+	order := make([]uint32, len(b.points))
+	next := slices.Clone(ends)
+	for i := range b.points {
+		s := slot(&b.points[i])
+		order[next[s]] = uint32(i)
+		next[s]++
+	}
+
+	byKey := make([]uint32, len(b.series))
+	for i := range byKey {
+		byKey[i] = uint32(i)
+	}
+	slices.SortFunc(byKey, func(x, y uint32) int { return b.key(b.series[x]).Compare(b.key(b.series[y])) })
+
+	rows := make([][]uint32, 0, len(byKey))
+	for _, series := range byKey {
+		for s := kinds * series; s < kinds*(series+1); s++ {
+			if row := order[ends[s]:ends[s+1]]; len(row) > 0 {
+				rows = append(rows, b.sortByTime(row))
+			}
+		}
+	}
+	return rows
+}
+
+// sortByTime sorts one series' points, and keeps the last to arrive of each time.
+func (b *Batch) sortByTime(row []uint32) []uint32 {
+	if len(row) == 1 {
+		return row
+	}
+	slices.SortFunc(row, func(x, y uint32) int {
+		return cmp.Or(cmp.Compare(b.points[x].time, b.points[y].time), cmp.Compare(y, x))
+	})
+	return slices.CompactFunc(row, func(x, y uint32) bool { return b.points[x].time == b.points[y].time })
+}
+
+// Next returns the piece's next points, with its stamp.
+func (p *piece) Next(context.Context) (*model.Chunk, error) {
+	const chunkPoints = 8 << 10
+	if len(p.rows) == 0 {
+		return nil, nil
+	}
+	row := p.rows[0]
+	if len(row) > chunkPoints {
+		row, p.rows[0] = row[:chunkPoints], row[chunkPoints:]
+	} else {
+		p.rows = p.rows[1:]
+	}
+
+	b, chunk := p.batch, &p.chunk
+	chunk.Reset()
+	for _, index := range row {
+		stored := &b.points[index]
+		point := model.Point{Time: stored.time, Value: model.Value{Type: stored.typ, Bits: stored.bits}, Stamp: p.stamp}
+		if stored.typ == model.String {
+			point.Value = model.StringValue(b.texts[stored.bits])
+		}
+		if stored.ttl != 0 {
+			point.Expiry = model.Expiry(p.stamp.Time().Round(time.Second).Unix() + int64(stored.ttl))
+		}
+		chunk.Append(point)
+	}
+	chunk.Key = b.key(b.series[b.points[row[0]].series-1])
+	chunk.Kind = chunk.Value(0).Kind()
+	return chunk, nil
+}

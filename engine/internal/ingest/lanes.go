@@ -1,0 +1,127 @@
+package ingest
+
+import (
+	"context"
+	"slices"
+	"sync"
+)
+
+const (
+	// laneWidth is how many segments of one lane are on their way at once. A
+	// lone write never waits; those that arrive meanwhile share the next segment.
+	laneWidth = 2
+	// groupPoints is the size past which a segment takes no more pieces.
+	groupPoints = 256 << 10
+)
+
+// lanes is the group commit. It starts no timer, and no goroutine that outlives
+// the writes that it serves.
+type lanes struct {
+	store func(ctx context.Context, pieces []*piece, encoded func()) error
+
+	mu    sync.Mutex
+	byKey map[laneKey]*lane
+}
+
+type lane struct {
+	waiting []*ticket
+	workers int
+}
+
+// ticket is one write's claim on the next segment.
+type ticket struct {
+	piece  *piece
+	values context.Context // the write's, for its values only
+	result chan error
+	group  *group // once taken; guarded by lanes.mu
+}
+
+// group is the tickets that share a segment.
+type group struct {
+	tickets []*ticket
+	waiters int // guarded by lanes.mu
+	cancel  context.CancelFunc
+	encoded chan struct{}
+}
+
+// commit returns once p is stored or has failed, and nothing reads its batch.
+func (ls *lanes) commit(ctx context.Context, p *piece) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	t := &ticket{piece: p, values: ctx, result: make(chan error, 1)}
+	ls.mu.Lock()
+	l := ls.byKey[p.lane]
+	if l == nil {
+		l = &lane{}
+		ls.byKey[p.lane] = l
+	}
+	l.waiting = append(l.waiting, t)
+	if l.workers < laneWidth {
+		l.workers++
+		go ls.work(p.lane, l)
+	}
+	ls.mu.Unlock()
+
+	select {
+	case err := <-t.result:
+		return err
+	case <-ctx.Done():
+		ls.withdraw(l, t)
+		return context.Cause(ctx)
+	}
+}
+
+// withdraw gives up a ticket. The last to leave a group cancels its PUT.
+func (ls *lanes) withdraw(l *lane, t *ticket) {
+	ls.mu.Lock()
+	g := t.group
+	if g == nil {
+		l.waiting = slices.DeleteFunc(l.waiting, func(other *ticket) bool { return other == t })
+	} else if g.waiters--; g.waiters == 0 {
+		g.cancel()
+	}
+	ls.mu.Unlock()
+	if g != nil {
+		<-g.encoded
+	}
+}
+
+func (ls *lanes) work(key laneKey, l *lane) {
+	for {
+		ctx, g := ls.take(key, l)
+		if g == nil {
+			return
+		}
+		pieces := make([]*piece, len(g.tickets))
+		for i, t := range g.tickets {
+			pieces[i] = t.piece
+		}
+		err := ls.store(ctx, pieces, func() { close(g.encoded) })
+		g.cancel()
+		for _, t := range g.tickets {
+			t.result <- err
+		}
+	}
+}
+
+// take forms the next group, or ends the worker if nothing waits.
+func (ls *lanes) take(key laneKey, l *lane) (context.Context, *group) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	if len(l.waiting) == 0 {
+		if l.workers--; l.workers == 0 {
+			delete(ls.byKey, key)
+		}
+		return nil, nil
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(l.waiting[0].values))
+	g := &group{cancel: cancel, encoded: make(chan struct{})}
+	for points := 0; len(l.waiting) > 0 && points < groupPoints; l.waiting = l.waiting[1:] {
+		t := l.waiting[0]
+		t.group, g.tickets = g, append(g.tickets, t)
+		points += t.piece.count
+	}
+	g.waiters = len(g.tickets)
+	return ctx, g
+}

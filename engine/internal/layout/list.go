@@ -1,0 +1,155 @@
+package layout
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/internal/protocol"
+	"github.com/casementdb/casement/engine/store"
+)
+
+const (
+	// Tries is how often a reader lists a window before it gives up.
+	Tries = 3
+	// A listing of many windows stops after about this many objects.
+	listingObjects = 10_000
+	// maxBacklog is the most objects that a reader takes from one window.
+	maxBacklog = 50_000
+)
+
+// Pages yields the pages of a listing.
+func Pages(ctx context.Context, s store.Store, opts store.ListOptions) iter.Seq2[store.Page, error] {
+	return func(yield func(store.Page, error) bool) {
+		for {
+			page, err := s.List(ctx, opts)
+			if !yield(page, err) || err != nil || page.Next == "" {
+				return
+			}
+			opts.After, opts.Limit = page.Next, 0
+		}
+	}
+}
+
+// Window is a window and its listed objects, in the order of their names.
+type Window struct {
+	model.Window
+	Objects []Object
+}
+
+// AppendWindows sorts a page's objects into windows.
+func (t *Table) AppendWindows(windows []Window, page store.Page) []Window {
+	for _, info := range page.Objects {
+		o, ok := t.ParseObject(info)
+		if !ok {
+			continue
+		}
+		if len(windows) == 0 || windows[len(windows)-1].Window != o.Window {
+			windows = append(windows, Window{Window: o.Window})
+		}
+		last := &windows[len(windows)-1]
+		last.Objects = append(last.Objects, o)
+	}
+	return windows
+}
+
+// Starting returns the listing of the windows that start from first to last, in
+// seconds. Its prefix and limit are as tight as they can be: stores are slower
+// for each key that they return, or pass over.
+func (t *Table) Starting(state *State, first, last int64) store.ListOptions {
+	valid := model.Microseconds.Valid()
+	earliest := model.Microseconds.Seconds(valid.Min) - int64(maxWindowSize.Seconds())
+	latest := model.Microseconds.Seconds(valid.Max)
+	first, last = min(max(first, earliest), latest), min(max(last, earliest), latest)
+
+	opts := store.ListOptions{After: t.timeKey(first)}
+	if last < latest {
+		opts.Before = t.timeKey(last + 1)
+	}
+	lastKey, shared := t.timeKey(last), 0
+	for shared < len(lastKey) && lastKey[shared] == opts.After[shared] {
+		shared++
+	}
+	opts.Prefix = lastKey[:shared]
+
+	const unsealedAllowance = 400
+	windows := (last - first) / int64(state.Options.WindowSize.Seconds())
+	opts.Limit = int(min(max(windows, 0)+unsealedAllowance, store.MaxListLimit))
+	return opts
+}
+
+// Listing holds, for each point of a range that was acknowledged before it
+// began, an object with that point or with what replaced it.
+type Listing struct {
+	Range   model.Range
+	Windows []Window // in order; those of different sizes may overlap
+	State   *State
+}
+
+// List lists the visible part of r. If partial is set it may stop early, and
+// the listing's range then ends before r does.
+func (t *Table) List(ctx context.Context, r model.Range, partial bool) (*Listing, error) {
+	p := t.Process
+	for try := 1; ; try++ {
+		began := p.Now()
+		state, err := t.State(ctx)
+		if err != nil {
+			return nil, err
+		}
+		listing := &Listing{Range: r, State: state}
+		visible := r.Intersect(state.Visible(began))
+		if visible.Empty() {
+			return listing, nil
+		}
+		listing.Range.Min = visible.Min
+		first := state.Unit.Seconds(visible.Min)
+
+		count := 0
+		for page, err := range Pages(ctx, p.Store, t.Starting(state, state.EarliestStart(first), state.Unit.Seconds(visible.Max))) {
+			if err != nil {
+				return nil, fmt.Errorf("listing the windows of table %s: %w", t.name, err)
+			}
+			listing.Windows = t.AppendWindows(listing.Windows, page)
+			if count += len(page.Objects); page.Next == "" || len(listing.Windows) == 0 {
+				continue
+			}
+			last := listing.Windows[len(listing.Windows)-1]
+			if partial && last.Start > first && (count >= listingObjects || p.Since(began) > protocol.ReapDelay/3) {
+				listing.Range.Max = state.Unit.FromSeconds(last.Start) - 1
+				break
+			}
+			if len(last.Objects) > maxBacklog && last.End() > first {
+				return nil, t.BacklogError(last, "there are too many to read")
+			}
+		}
+		listing.Windows = slices.DeleteFunc(listing.Windows, func(w Window) bool {
+			return !w.Range(state.Unit).Overlaps(listing.Range)
+		})
+		slices.SortFunc(listing.Windows, func(a, b Window) int { return a.Compare(b.Window) })
+
+		if p.Since(began) < protocol.ReapDelay {
+			return listing, nil
+		}
+		if try == Tries {
+			return nil, t.BacklogError(Fullest(listing.Windows), fmt.Sprintf("listing them takes over %v", protocol.ReapDelay))
+		}
+	}
+}
+
+// Fullest returns the window with the most objects.
+func Fullest(windows []Window) (fullest Window) {
+	for _, w := range windows {
+		if len(w.Objects) > len(fullest.Objects) {
+			fullest = w
+		}
+	}
+	return fullest
+}
+
+// BacklogError explains why a window cannot be read just now.
+func (t *Table) BacklogError(w Window, reason string) error {
+	return fmt.Errorf("window %s of table %s has a backlog of at least %d objects, and %s: try again when maintenance has compacted it",
+		w.Window, t.name, len(w.Objects), reason)
+}

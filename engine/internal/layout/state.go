@@ -1,0 +1,146 @@
+package layout
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/store"
+)
+
+// NoMark is the expiry mark of a table in which nothing has expired.
+const NoMark = math.MinInt64
+
+// State is one version of table.json. It is immutable once shared.
+type State struct {
+	Options Options
+	// Sizes is every window size that the table has had or is about to have.
+	Sizes []time.Duration
+	// Mark is the second before which expiry may have deleted points.
+	Mark int64
+
+	Unit model.Unit
+	Zone *time.Location
+
+	revision model.ID
+	version  store.Version // empty for the default table before its first write
+	readAt   time.Time
+}
+
+func newState(options Options) *State {
+	return &State{Options: options, Sizes: []time.Duration{options.WindowSize}, Mark: NoMark}
+}
+
+// derive checks the options, and fills in what follows from them.
+func (s *State) derive() (err error) {
+	if err := s.Options.Check(); err != nil {
+		return err
+	}
+	s.Unit = model.UnitFor(s.Options.TimestampResolution)
+	s.Zone, err = model.LoadZone(s.Options.TimeZone)
+	return err
+}
+
+// RetentionHorizon returns the second before which retention keeps nothing: the
+// start of the oldest window whose end is still within it.
+func (o Options) RetentionHorizon(now time.Time) int64 {
+	if o.Retention == 0 {
+		return NoMark
+	}
+	return model.WindowAt(now.Add(-o.Retention).Unix(), o.WindowSize).Start
+}
+
+// Horizon returns the second before which points are neither seen nor taken. It
+// is a time and not a set of windows, so that it hides the same in any layout.
+func (s *State) Horizon(now time.Time) int64 { return max(s.Mark, s.Options.RetentionHorizon(now)) }
+
+// Visible returns the times at which points can be seen and written.
+func (s *State) Visible(now time.Time) model.Range {
+	visible := s.Unit.Valid()
+	visible.Min = max(visible.Min, s.Unit.FromSeconds(s.Horizon(now)))
+	return visible
+}
+
+// EarliestStart returns the first second at which a window that holds this one
+// can start.
+func (s *State) EarliestStart(second int64) int64 {
+	start := second
+	for _, size := range s.Sizes {
+		start = min(start, model.WindowAt(second, size).Start)
+	}
+	return start
+}
+
+// storedState is table.json.
+type storedState struct {
+	// Revision makes each version's bytes unique, as compare-and-swap needs.
+	Revision            model.ID  `json:"revision"`
+	WindowSize          seconds   `json:"window_size"`
+	FreezeAfter         seconds   `json:"freeze_after"`
+	Retention           seconds   `json:"retention,omitzero"`
+	MaxFutureWindow     seconds   `json:"max_future_window"`
+	TimestampResolution string    `json:"timestamp_resolution"`
+	Partitions          int       `json:"partitions"`
+	TimeZone            string    `json:"time_zone"`
+	WindowSizes         []seconds `json:"window_sizes"`
+	ExpiredBefore       *int64    `json:"expired_before,omitzero"`
+}
+
+// seconds is a duration in the form that users type.
+type seconds time.Duration
+
+func (s seconds) MarshalText() ([]byte, error) {
+	return []byte(model.FormatDuration(time.Duration(s))), nil
+}
+
+func (s *seconds) UnmarshalText(text []byte) error {
+	d, err := model.ParseDuration(string(text))
+	*s = seconds(d)
+	return err
+}
+
+func (s *State) stored() storedState {
+	o := s.Options
+	stored := storedState{
+		Revision:   s.revision,
+		WindowSize: seconds(o.WindowSize), FreezeAfter: seconds(o.FreezeAfter),
+		Retention: seconds(o.Retention), MaxFutureWindow: seconds(o.MaxFutureWindow),
+		TimestampResolution: FormatResolution(o.TimestampResolution),
+		Partitions:          o.Partitions, TimeZone: o.TimeZone,
+	}
+	for _, size := range s.Sizes {
+		stored.WindowSizes = append(stored.WindowSizes, seconds(size))
+	}
+	if s.Mark != NoMark {
+		stored.ExpiredBefore = &s.Mark
+	}
+	return stored
+}
+
+func (stored *storedState) state() (*State, error) {
+	resolution, err := ParseResolution(stored.TimestampResolution)
+	s := newState(Options{
+		WindowSize: time.Duration(stored.WindowSize), FreezeAfter: time.Duration(stored.FreezeAfter),
+		Retention: time.Duration(stored.Retention), MaxFutureWindow: time.Duration(stored.MaxFutureWindow),
+		TimestampResolution: resolution, Partitions: stored.Partitions, TimeZone: stored.TimeZone,
+	})
+	s.revision = stored.Revision
+	for _, size := range stored.WindowSizes {
+		if size < seconds(time.Second) || size > seconds(maxWindowSize) {
+			return nil, errors.New("window_sizes holds an impossible size")
+		}
+		s.addSize(time.Duration(size))
+	}
+	if stored.ExpiredBefore != nil {
+		s.Mark = *stored.ExpiredBefore
+	}
+	return s, errors.Join(err, s.derive())
+}
+
+func (s *State) addSize(size time.Duration) {
+	if !slices.Contains(s.Sizes, size) {
+		s.Sizes = append(slices.Clip(s.Sizes), size)
+	}
+}

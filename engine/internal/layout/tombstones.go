@@ -1,0 +1,144 @@
+package layout
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/store"
+)
+
+const (
+	tombstoneFetches = 32
+	cachedTombstones = 10_000
+	tombstoneName    = "%d_%d_%32s.json"
+)
+
+// TombstoneRef is a pending delete, as its key describes it.
+type TombstoneRef struct {
+	Key   string
+	Range model.Range
+	ID    model.ID
+}
+
+// deletesPrefix returns where a metric's tombstones lie, or all of them for "".
+func (t *Table) deletesPrefix(metric string) string {
+	if metric == "" {
+		return t.prefix + "deletes/"
+	}
+	hash := sha256.Sum256([]byte(metric))
+	return fmt.Sprintf("%sdeletes/%x/", t.prefix, hash[:12])
+}
+
+// TombstoneKey returns where a tombstone lies.
+func (t *Table) TombstoneKey(tombstone *model.Tombstone) string {
+	return t.deletesPrefix(tombstone.Metric) + fmt.Sprintf(tombstoneName, tombstone.Range.Min, tombstone.Range.Max, tombstone.ID)
+}
+
+// Delete stores a tombstone. On success, no later read sees the points that it
+// selects and that were written before it.
+func (t *Table) Delete(ctx context.Context, metric string, filter model.Filter, r model.Range) error {
+	if _, err := t.WritableState(ctx); err != nil {
+		return err
+	}
+	return t.Process.Stamped(ctx, func(ctx context.Context, id model.ID) error {
+		tombstone := model.Tombstone{ID: id, Metric: metric, Filter: filter, Range: r}
+		_, err := PutRecord(ctx, t.Process.Store, t.TombstoneKey(&tombstone), tombstone, store.PutOptions{})
+		return err
+	})
+}
+
+// ListTombstones lists a metric's pending deletes, or all of them for "".
+func (t *Table) ListTombstones(ctx context.Context, metric string) ([]TombstoneRef, error) {
+	var refs []TombstoneRef
+	for page, err := range Pages(ctx, t.Process.Store, store.ListOptions{Prefix: t.deletesPrefix(metric)}) {
+		if err != nil {
+			return nil, fmt.Errorf("listing the deletes of table %s: %w", t.name, err)
+		}
+		for _, info := range page.Objects {
+			ref := TombstoneRef{Key: info.Key}
+			var id string
+			_, err := fmt.Sscanf(info.Key[strings.LastIndexByte(info.Key, '/')+1:], tombstoneName, &ref.Range.Min, &ref.Range.Max, &id)
+			if err == nil && ref.ID.UnmarshalText([]byte(id)) == nil {
+				refs = append(refs, ref)
+			}
+		}
+	}
+	return refs, nil
+}
+
+// Tombstones returns the pending deletes that reach into r, of a metric or of
+// all for "".
+func (t *Table) Tombstones(ctx context.Context, metric string, r model.Range) (model.Tombstones, error) {
+	refs, err := t.ListTombstones(ctx, metric)
+	if err != nil || len(refs) == 0 {
+		return nil, err
+	}
+	fetched := make(model.Tombstones, len(refs))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(tombstoneFetches)
+	for i, ref := range refs {
+		if ref.Range.Overlaps(r) {
+			group.Go(func() (err error) {
+				fetched[i], err = t.Tombstone(ctx, ref)
+				return err
+			})
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	var tombstones model.Tombstones
+	for _, tombstone := range fetched {
+		if tombstone != nil {
+			tombstones = append(tombstones, tombstone)
+		}
+	}
+	return tombstones, nil
+}
+
+// Tombstone reads a listed delete. It returns nil for one that has since been
+// retired, which no listed object needs.
+func (t *Table) Tombstone(ctx context.Context, ref TombstoneRef) (*model.Tombstone, error) {
+	if tombstone := t.tombstones.get(ref.ID); tombstone != nil {
+		return tombstone, nil
+	}
+	tombstone, _, err := GetRecord[model.Tombstone](ctx, t.Process.Store, ref.Key)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case t.TombstoneKey(&tombstone) != ref.Key:
+		return nil, damagedRecord(ref.Key, errors.New("its content does not match its name"))
+	}
+	t.tombstones.put(&tombstone)
+	return &tombstone, nil
+}
+
+// tombstoneCache spares each query a request for each pending delete.
+type tombstoneCache struct {
+	mu   sync.Mutex
+	byID map[model.ID]*model.Tombstone
+}
+
+func (c *tombstoneCache) get(id model.ID) *model.Tombstone {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.byID[id]
+}
+
+func (c *tombstoneCache) put(tombstone *model.Tombstone) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byID == nil || len(c.byID) >= cachedTombstones {
+		c.byID = map[model.ID]*model.Tombstone{}
+	}
+	c.byID[tombstone.ID] = tombstone
+}

@@ -1,0 +1,100 @@
+package protocol
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/store"
+)
+
+// ErrSlowWrite means that the store missed the write deadline.
+var ErrSlowWrite = fmt.Errorf("the store did not confirm the write within %v", WriteDeadline)
+
+// Process is one participant: its view of the store, its clock and its dice.
+type Process struct {
+	Store  store.Store
+	Now    func() time.Time
+	Random func() uint64
+	// Broken is the rules that this process ignores. Only tests set it.
+	Broken Rule
+
+	mu        sync.Mutex
+	lastStamp model.Stamp
+}
+
+// NewProcess returns a process with the machine's clock.
+func NewProcess(s store.Store) *Process {
+	return &Process{Store: s, Now: time.Now, Random: rand.Uint64}
+}
+
+// Keeps reports whether the process follows a rule.
+func (p *Process) Keeps(rule Rule) bool { return p.Broken&rule == 0 }
+
+// Since returns the time since start, which came from Now. It takes the longer
+// of two readings: the monotonic clock stops while a machine is suspended, and
+// the wall clock can be set back.
+func (p *Process) Since(start time.Time) time.Duration {
+	now := p.Now()
+	return max(now.Sub(start), now.Round(0).Sub(start.Round(0)))
+}
+
+// Stamp returns a stamp above all that this process has taken.
+func (p *Process) Stamp() model.Stamp {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lastStamp = max(p.lastStamp+1, model.StampAt(p.Now()))
+	return p.lastStamp
+}
+
+// NewID returns a unique ID for an object whose newest write has this stamp.
+func (p *Process) NewID(stamp model.Stamp) model.ID {
+	return model.ID{Stamp: stamp, Random: p.Random()}
+}
+
+// Stamped runs a write or delete under a fresh stamp. It fails if put returns
+// after the write deadline, even with success: a seal may have listed the
+// window by then, and raised older stamps above this one.
+func (p *Process) Stamped(ctx context.Context, put func(context.Context, model.ID) error) error {
+	start := p.Now()
+	id := p.NewID(p.Stamp())
+	if !p.Keeps(RuleWriteDeadline) {
+		return put(ctx, id)
+	}
+	ctx, cancel := context.WithTimeout(ctx, WriteDeadline)
+	defer cancel()
+	err := put(ctx, id)
+	if p.Since(start) >= WriteDeadline {
+		return errors.Join(ErrSlowWrite, err)
+	}
+	return err
+}
+
+// CheckClock fails if this machine's clock is too far from the store's to
+// order writes or to judge what has expired.
+func (p *Process) CheckClock(ctx context.Context) error {
+	before := p.Now()
+	theirs, err := p.Store.Now(ctx)
+	if err != nil {
+		return fmt.Errorf("reading the store's clock: %w", err)
+	}
+	if skew := max(before.Sub(theirs), theirs.Sub(p.Now())); skew > MaxClockSkew {
+		return fmt.Errorf("this machine's clock is %v away from the store's, and the limit is %v: set the clock",
+			skew.Round(time.Second), MaxClockSkew)
+	}
+	return nil
+}
+
+// Sleep waits, unless ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

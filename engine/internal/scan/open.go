@@ -1,0 +1,130 @@
+package scan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/casementdb/casement/engine/internal/file"
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+// parallelObjects is how many of a window's objects are worked on at once.
+const parallelObjects = 128
+
+// Each calls do for each item, in parallel, and stops at the first error.
+func Each[T any](ctx context.Context, items []T, do func(ctx context.Context, i int, item T) error) error {
+	if len(items) == 1 {
+		return do(ctx, 0, items[0])
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelObjects)
+	for i, item := range items {
+		group.Go(func() error { return do(ctx, i, item) })
+	}
+	return group.Wait()
+}
+
+// Opened is a listed object and its root, or why that could not be read.
+type Opened struct {
+	layout.Object
+	File *file.Object
+	Err  error
+}
+
+// Survey is a window's objects, sorted by whether they still count.
+type Survey struct {
+	Live    []Opened
+	Covered []layout.Object // replaced by another listed object
+}
+
+// SurveyCovers opens a window's runs and sealed objects, and sets aside what
+// they cover. The live segments are left unopened.
+func SurveyCovers(ctx context.Context, objects *file.Reader, listed []layout.Object) Survey {
+	all := make([]Opened, len(listed))
+	var merged []*Opened
+	for i, o := range listed {
+		if all[i].Object = o; o.Kind != layout.Segment {
+			merged = append(merged, &all[i])
+		}
+	}
+	open(ctx, objects, merged)
+	if len(all) == 1 {
+		return Survey{Live: all}
+	}
+
+	covered := map[string]bool{}
+	for _, o := range merged {
+		if o.Err == nil {
+			for _, name := range o.File.Covers {
+				covered[name] = true
+			}
+		}
+	}
+	var survey Survey
+	for _, o := range all {
+		if covered[o.Name()] {
+			survey.Covered = append(survey.Covered, o.Object)
+		} else {
+			survey.Live = append(survey.Live, o)
+		}
+	}
+	return survey
+}
+
+// OpenAll opens those of the objects that nobody has tried yet.
+func OpenAll(ctx context.Context, objects *file.Reader, all []Opened) {
+	var unopened []*Opened
+	for i := range all {
+		if o := &all[i]; o.File == nil && o.Err == nil {
+			unopened = append(unopened, o)
+		}
+	}
+	open(ctx, objects, unopened)
+}
+
+func open(ctx context.Context, objects *file.Reader, all []*Opened) {
+	missing := slices.DeleteFunc(slices.Clone(all), func(o *Opened) bool {
+		o.File = objects.Opened(o.Key, o.Size)
+		return o.File != nil
+	})
+	// Each keeps its own error: one that turns out to be covered does not matter.
+	_ = Each(ctx, missing, func(ctx context.Context, _ int, o *Opened) error {
+		o.File, o.Err = objects.Open(ctx, o.Key, o.Size)
+		return nil
+	})
+}
+
+// Check returns why the object cannot be used in a table of this unit.
+func (o *Opened) Check(unit model.Unit) error {
+	switch {
+	case o.Err != nil:
+		return o.Err
+	case o.File.Unit != unit:
+		return file.Damaged(o.Key, "unit", fmt.Errorf("it counts steps of %d ns, and the table of %d ns", o.File.Unit, unit))
+	case o.File.Points > 0 && !o.Window.Range(unit).Covers(o.File.Range):
+		return file.Damaged(o.Key, "bounds", fmt.Errorf("it holds points from %s to %s, outside its window",
+			unit.Time(o.File.Range.Min), unit.Time(o.File.Range.Max)))
+	}
+	return nil
+}
+
+// openLive opens the objects of the windows that no other one covers.
+func (s *Scanner) openLive(ctx context.Context, unit model.Unit, windows []layout.Window) ([]*file.Object, error) {
+	var live []Opened
+	for _, w := range windows {
+		live = append(live, SurveyCovers(ctx, s.objects, w.Objects).Live...)
+	}
+	OpenAll(ctx, s.objects, live)
+	files := make([]*file.Object, len(live))
+	for i := range live {
+		if err := live[i].Check(unit); err != nil {
+			return nil, err
+		}
+		files[i] = live[i].File
+	}
+	return files, nil
+}

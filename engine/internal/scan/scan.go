@@ -1,0 +1,217 @@
+// Package scan reads a metric's live points: it lists the windows of a range,
+// matches row keys in each object, fetches their blocks and merges them. It
+// imports model, protocol, layout, merge, file and store.
+//
+// A range is read as spans, each a stretch of time over which the same windows
+// lie. Spans are independent, so one whose objects were replaced meanwhile is
+// listed again by itself.
+package scan
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/file"
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+const (
+	// spansAhead is how many spans are prepared at once. Each takes three round
+	// trips, whatever its size.
+	spansAhead = 192
+	// objectsAhead bounds the objects of those spans.
+	objectsAhead = 1024
+	// growth is how fast a read that may stop early widens its steps.
+	growth = 8
+)
+
+// Request selects points of one metric.
+type Request struct {
+	Metric     string
+	Filter     model.Filter
+	Range      model.Range
+	Descending bool // spans come newest first
+	WithTags   bool // if false a chunk's tags may be empty, which is much cheaper
+	Limited    bool // the caller expects to stop early, so little is read ahead
+}
+
+// Scanner reads one table.
+type Scanner struct {
+	table   *layout.Table
+	objects *file.Reader
+}
+
+// New returns the scanner of a table.
+func New(table *layout.Table, objects *file.Reader) *Scanner {
+	return &Scanner{table: table, objects: objects}
+}
+
+// view is a listing, and the deletes that were pending beside it.
+type view struct {
+	*layout.Listing
+	tombstones model.Tombstones
+	began      time.Time
+}
+
+// list lists windows and deletes in one round trip.
+func (s *Scanner) list(ctx context.Context, metric string, r model.Range, partial bool) (*view, error) {
+	v := &view{began: s.table.Process.Now()}
+	var listErr, tombstonesErr error
+	var tombstones sync.WaitGroup
+	tombstones.Go(func() { v.tombstones, tombstonesErr = s.table.Tombstones(ctx, metric, r) })
+	v.Listing, listErr = s.table.List(ctx, r, partial)
+	tombstones.Wait()
+	if listErr != nil {
+		return nil, listErr
+	}
+	return v, tombstonesErr
+}
+
+// views yields listings that together cover r, oldest first.
+func (s *Scanner) views(ctx context.Context, metric string, r model.Range) iter.Seq2[*view, error] {
+	return func(yield func(*view, error) bool) {
+		for !r.Empty() {
+			v, err := s.list(ctx, metric, r, true)
+			if !yield(v, err) || err != nil || v.Range.Max == r.Max {
+				return
+			}
+			r.Min = v.Range.Max + 1
+		}
+	}
+}
+
+// Spans yields the spans that may hold points of the request, in order of time.
+// A span may be read until the next one is asked for.
+func (s *Scanner) Spans(ctx context.Context, req Request) iter.Seq2[*Span, error] {
+	return func(yield func(*Span, error) bool) {
+		width := spansAhead
+		if req.Limited {
+			width = 1
+		}
+		listings := s.ascending
+		if req.Descending {
+			listings = s.descending
+		}
+		for spans, err := range listings(ctx, &req) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yieldPrepared(ctx, spans, &width, yield) {
+				return
+			}
+		}
+	}
+}
+
+func (s *Scanner) ascending(ctx context.Context, req *Request) iter.Seq2[[]*Span, error] {
+	return func(yield func([]*Span, error) bool) {
+		for v, err := range s.views(ctx, req.Metric, req.Range) {
+			if !yield(s.cutSpans(req, v), err) {
+				return
+			}
+		}
+	}
+}
+
+// descending lists backwards, which no store can: it lists ever longer ranges
+// that end where the last one began.
+func (s *Scanner) descending(ctx context.Context, req *Request) iter.Seq2[[]*Span, error] {
+	return func(yield func([]*Span, error) bool) {
+		state, err := s.table.State(ctx)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		now, unit := s.table.Process.Now(), state.Unit
+		left := req.Range.Intersect(state.Visible(now))
+		newest := min(unit.Seconds(left.Max), now.Unix())
+		for reach := growth * growth * int64(state.Options.WindowSize/time.Second); !left.Empty(); reach *= growth {
+			step := left
+			if req.Limited {
+				step.Min = max(left.Min, unit.FromSeconds(model.WindowAt(newest-reach, state.Options.WindowSize).Start))
+			}
+			var spans []*Span
+			for v, err := range s.views(ctx, req.Metric, step) {
+				if err != nil {
+					yield(nil, err)
+					return
+				}
+				spans = append(spans, s.cutSpans(req, v)...)
+			}
+			slices.Reverse(spans)
+			if !yield(spans, nil) {
+				return
+			}
+			left.Max = step.Min - 1
+		}
+	}
+}
+
+// cutSpans cuts a view at every edge of a window. Unless the window size has
+// changed, that gives one span for each window.
+func (s *Scanner) cutSpans(req *Request, v *view) (spans []*Span) {
+	if v == nil {
+		return nil
+	}
+	edges := make([]int64, 0, 2*len(v.Windows))
+	for _, w := range v.Windows {
+		edges = append(edges, w.Start, w.End())
+	}
+	slices.Sort(edges)
+	edges = slices.Compact(edges)
+
+	var open []layout.Window
+	unopened := v.Windows
+	for i := 1; i < len(edges); i++ {
+		stretch := model.Window{Start: edges[i-1], Size: edges[i] - edges[i-1]}
+		open = slices.DeleteFunc(slices.Clone(open), func(w layout.Window) bool { return w.End() <= stretch.Start })
+		for len(unopened) > 0 && unopened[0].Start == stretch.Start {
+			open, unopened = append(open, unopened[0]), unopened[1:]
+		}
+		if times := stretch.Range(v.State.Unit).Intersect(v.Range); len(open) > 0 && !times.Empty() {
+			spans = append(spans, &Span{scanner: s, request: req, times: times, view: v, windows: open})
+		}
+	}
+	return spans
+}
+
+// yieldPrepared yields spans while it prepares those that follow, up to *width
+// of them, which it widens as the caller goes on.
+func yieldPrepared(ctx context.Context, spans []*Span, width *int, yield func(*Span, error) bool) bool {
+	ctx, cancel := context.WithCancel(ctx)
+	var preparing sync.WaitGroup
+	defer preparing.Wait()
+	defer cancel()
+
+	ready := make([]chan struct{}, len(spans))
+	started, objects := 0, 0
+	for i, span := range spans {
+		for ; started < min(i+*width, len(spans)) && (started == i || objects < objectsAhead); started++ {
+			next := spans[started]
+			objects += next.listed()
+			if started > i { // the span that is due prepares itself when read
+				done := make(chan struct{})
+				ready[started] = done
+				preparing.Go(func() {
+					defer close(done)
+					next.prefetch(ctx)
+				})
+			}
+		}
+		if ready[i] != nil {
+			<-ready[i]
+		}
+		objects -= span.listed()
+		if !yield(span, nil) {
+			return false
+		}
+		spans[i] = nil
+		*width = min(*width*2, spansAhead)
+	}
+	return true
+}

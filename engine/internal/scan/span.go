@@ -1,0 +1,204 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/casementdb/casement/engine/internal/file"
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/merge"
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/internal/protocol"
+	"github.com/casementdb/casement/engine/store"
+)
+
+const (
+	// readAheadBytes is shared among the objects of a span being read.
+	readAheadBytes = 8 << 20
+	// A span that needs no more than this has it fetched before it is due.
+	prefetchBytes = 256 << 10
+)
+
+// Span is the part of a request that lies in one stretch of time.
+type Span struct {
+	scanner *Scanner
+	request *Request
+	times   model.Range
+	view    *view
+	windows []layout.Window
+
+	plan       *plan
+	prefetched []*file.Cursor // over the whole span, and not yet used
+}
+
+// plan is what to read of a span, as one listing found it.
+type plan struct {
+	selections []*file.Selection
+	tombstones model.Tombstones
+	hasTTL     bool
+}
+
+// Range returns the span's times.
+func (s *Span) Range() model.Range { return s.times }
+
+func (s *Span) listed() (objects int) {
+	for _, w := range s.windows {
+		objects += len(w.Objects)
+	}
+	return objects
+}
+
+// prefetch does early what Read would do first. Read meets any error again.
+func (s *Span) prefetch(ctx context.Context) {
+	if s.makePlan(ctx) != nil {
+		return
+	}
+	var bytes int64
+	for _, selection := range s.plan.selections {
+		bytes += selection.Bytes()
+	}
+	if bytes <= prefetchBytes {
+		s.prefetched, _ = s.startCursors(ctx, s.times, false)
+	}
+}
+
+func (s *Span) makePlan(ctx context.Context) error {
+	files, err := s.scanner.openLive(ctx, s.view.State.Unit, s.windows)
+	if err != nil {
+		return err
+	}
+	req := s.request
+	p := &plan{tombstones: s.view.tombstones.Touching(req.Metric, s.times)}
+	for _, f := range files {
+		p.tombstones = p.tombstones.Add(f.Tombstones.Touching(req.Metric, s.times)...)
+	}
+	files = slices.DeleteFunc(files, func(f *file.Object) bool { return !f.MayHold(req.Metric, s.times) })
+	p.hasTTL = slices.ContainsFunc(files, func(f *file.Object) bool { return f.HasTTL })
+	p.selections = make([]*file.Selection, len(files))
+	err = Each(ctx, files, func(ctx context.Context, i int, f *file.Object) (err error) {
+		p.selections[i], err = f.Select(ctx, req.Metric, req.Filter, s.times)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	p.selections = slices.DeleteFunc(p.selections, (*file.Selection).Empty)
+	s.plan = p
+	return nil
+}
+
+func (s *Span) startCursors(ctx context.Context, within model.Range, resuming bool) ([]*file.Cursor, error) {
+	p := s.plan
+	options := file.CursorOptions{
+		Within:    within,
+		WithKeys:  s.request.WithTags || resuming || len(p.selections) > 1 || len(p.tombstones) > 0,
+		ReadAhead: readAheadBytes / int64(max(len(p.selections), 1)),
+	}
+	cursors := make([]*file.Cursor, len(p.selections))
+	err := Each(ctx, p.selections, func(ctx context.Context, i int, selection *file.Selection) error {
+		cursors[i] = selection.Cursor(options)
+		return cursors[i].Prefetch(ctx)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return cursors, nil
+}
+
+// errStale means that the listing is too old to trust.
+var errStale = errors.New("the listing is stale")
+
+// Read calls visit with the span's live points inside within, in order of key
+// and time. The chunk is reused afterwards. If maintenance replaces an object
+// meanwhile, Read lists again and goes on after the last point that it gave.
+func (s *Span) Read(ctx context.Context, within model.Range, visit func(*model.Chunk) error) error {
+	var position merge.Position
+	for failures := 0; ; {
+		before := position
+		var visitErr error
+		err := s.readFrom(ctx, within.Intersect(s.times), &position, func(c *model.Chunk) bool {
+			visitErr = visit(c)
+			return visitErr == nil
+		})
+		if visitErr != nil {
+			return visitErr
+		}
+		if !errors.Is(err, store.ErrNotFound) && !errors.Is(err, errStale) {
+			return err
+		}
+		if failures++; position != before {
+			failures = 1
+		}
+		if failures == layout.Tries {
+			return s.scanner.table.BacklogError(layout.Fullest(s.windows), "they keep being replaced during the read")
+		}
+		v, err := s.scanner.list(ctx, s.request.Metric, s.times, false)
+		if err != nil {
+			return err
+		}
+		s.view, s.windows, s.plan, s.prefetched = v, v.Windows, nil, nil
+	}
+}
+
+// readFrom reads past position by the current listing. On an error it moves
+// position to the last point read.
+func (s *Span) readFrom(ctx context.Context, within model.Range, position *merge.Position, visit func(*model.Chunk) bool) (err error) {
+	process := s.scanner.table.Process
+	if process.Since(s.view.began) > protocol.LongestRead {
+		return errStale
+	}
+	if s.plan == nil {
+		if err := s.makePlan(ctx); err != nil {
+			return err
+		}
+	}
+	resuming := *position != merge.Position{}
+	within = within.Intersect(s.view.Range) // a later listing may find less of the span unexpired
+	cursors := s.prefetched
+	if s.prefetched = nil; cursors == nil || within != s.times {
+		if cursors, err = s.startCursors(ctx, within, resuming); err != nil {
+			return err
+		}
+	}
+	sources := make([]merge.Source, len(cursors))
+	for i, cursor := range cursors {
+		sources[i] = cursor
+	}
+
+	source, now, last := merge.New(sources...), process.Now().Unix(), *position
+	for {
+		chunk, err := source.Next(ctx)
+		if err != nil {
+			if last.Key.Metric != "" && last.Key.Tags == "" { // read without keys, so from one cursor
+				var tagsErr error
+				if last.Key.Tags, tagsErr = cursors[0].LastTags(); tagsErr != nil {
+					return tagsErr
+				}
+			}
+			*position = last
+			return err
+		}
+		if chunk == nil {
+			return nil
+		}
+		if resuming {
+			if position.Skip(chunk); chunk.Len() == 0 {
+				continue
+			}
+		}
+		last = merge.End(chunk)
+		if s.plan.hide(chunk, now); chunk.Len() > 0 && !visit(chunk) {
+			return nil
+		}
+	}
+}
+
+// hide removes the deleted and the expired points. It comes after the merge: a
+// point whose ttl has run out must still beat the value that it replaced.
+func (p *plan) hide(c *model.Chunk, now int64) {
+	p.tombstones.Apply(c)
+	if expiries := c.Expiries; p.hasTTL {
+		c.Remove(func(i int) bool { return expiries[i].Passed(now) })
+	}
+}

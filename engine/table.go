@@ -1,0 +1,42 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/casementdb/casement/engine/internal/ingest"
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/scan"
+)
+
+// Table is an isolated set of metrics with its own options. It is safe for
+// concurrent use.
+type Table struct {
+	stored  *layout.Table
+	writer  *ingest.Writer
+	scanner *scan.Scanner
+}
+
+// Name returns the table's name.
+func (t *Table) Name() string { return t.stored.Name() }
+
+// Options returns the options in force. Another process's change shows within
+// five seconds.
+func (t *Table) Options(ctx context.Context) (Options, error) {
+	state, err := t.stored.State(ctx)
+	if err != nil {
+		return Options{}, err
+	}
+	return Options(state.Options), nil
+}
+
+// SetOptions changes the options. It calls change again if another process
+// changes them meanwhile. A new WindowSize that does not divide the old one takes
+// five seconds, since every reader must learn of it before any writer uses it.
+func (t *Table) SetOptions(ctx context.Context, change func(*Options)) error {
+	return t.stored.SetOptions(ctx, func(options *layout.Options) { change((*Options)(options)) })
+}
+
+// Metrics returns the names of the metrics that begin with prefix, sorted.
+func (t *Table) Metrics(ctx context.Context, prefix string) ([]string, error) {
+	return t.scanner.Metrics(ctx, prefix)
+}
