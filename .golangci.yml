@@ -93,6 +93,7 @@ linters:
           allow:
             - github.com/casementdb/casement/engine/store
             - github.com/casementdb/casement/infra
+            - github.com/casementdb/casement/internal/storerule
           deny:
             - { pkg: github.com/casementdb/casement, desc: a store knows only engine/store }
         services-and-wire:

@@ -1,0 +1,184 @@
+package file
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/memstore"
+)
+
+const testKey = "object.parquet"
+
+// flatPoint is a point with its series, in a form that == compares.
+type flatPoint struct {
+	model.Key
+	model.Point
+}
+
+func flatten(dst []flatPoint, c *model.Chunk) []flatPoint {
+	for i := range c.Len() {
+		dst = append(dst, flatPoint{c.Key, c.At(i)})
+	}
+	return dst
+}
+
+func flattenAll(chunks []*model.Chunk) (points []flatPoint) {
+	for _, c := range chunks {
+		points = flatten(points, c)
+	}
+	return points
+}
+
+func tagsOf(pairs ...string) model.Tags {
+	var tags []model.Tag
+	for pair := range slices.Chunk(pairs, 2) {
+		tags = append(tags, model.Tag{Name: pair[0], Value: pair[1]})
+	}
+	text, err := model.AppendTags(nil, tags)
+	if err != nil {
+		panic(err)
+	}
+	return model.Tags(text)
+}
+
+func sortChunks(chunks []*model.Chunk) []*model.Chunk {
+	slices.SortFunc(chunks, func(a, b *model.Chunk) int { return a.Compare(b.Key) })
+	return chunks
+}
+
+// walks returns series of a two-decimal random walk, ten seconds apart.
+func walks(series, points int, key func(i int) model.Key) []*model.Chunk {
+	random := rand.New(rand.NewPCG(1, 2))
+	chunks := make([]*model.Chunk, series)
+	for i := range chunks {
+		chunks[i] = &model.Chunk{Key: key(i)}
+		cents := random.IntN(10000)
+		for j := range points {
+			cents += random.IntN(201) - 100
+			chunks[i].Append(model.Point{
+				Time: 1_700_000_000e6 + model.Time(j)*10e6, Value: model.DoubleValue(float64(cents) / 100), Stamp: 1_700_000_000e6,
+			})
+		}
+	}
+	return sortChunks(chunks)
+}
+
+func fleetKey(i int) model.Key {
+	return model.Key{Metric: "cpu", Tags: tagsOf(
+		"site", fmt.Sprint("site", i%10), "line", fmt.Sprint("line", i/10%30), "unit", fmt.Sprint("unit", i/300))}
+}
+
+func encode(t testing.TB, chunks []*model.Chunk, tagIndex bool) []byte {
+	t.Helper()
+	w := NewWriter(model.Microseconds, tagIndex)
+	var data []byte
+	for _, c := range chunks {
+		if err := w.Write(c); err != nil {
+			t.Fatal(err)
+		}
+		if w.Buffered() > 100_000 {
+			data = append(data, w.Take()...)
+		}
+	}
+	rest, err := w.Finish(Lineage{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return append(data, rest...)
+}
+
+func storeWith(t testing.TB, data []byte) store.Store {
+	t.Helper()
+	s := memstore.New()
+	if _, err := s.Put(context.Background(), testKey, data, store.PutOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func drain(ctx context.Context, s *Selection, within model.Range) (points []flatPoint, _ error) {
+	cursor := s.Cursor(CursorOptions{Within: within, WithKeys: true, ReadAhead: 1 << 20})
+	for {
+		chunk, err := cursor.Next(ctx)
+		if chunk == nil {
+			return points, err
+		}
+		points = flatten(points, chunk)
+	}
+}
+
+func query(ctx context.Context, r *Reader, size int, metric string, filter model.Filter, within model.Range) ([]flatPoint, error) {
+	o, err := r.Open(ctx, testKey, int64(size))
+	if err != nil {
+		return nil, err
+	}
+	s, err := o.Select(ctx, metric, filter, within)
+	if err != nil {
+		return nil, err
+	}
+	return drain(ctx, s, within)
+}
+
+func matcher(tag string, values, patterns []string) model.Matcher {
+	m, err := model.NewMatcher(tag, values, patterns)
+	if err != nil {
+		panic(err)
+	}
+	return m
+}
+
+var awkwardValues = []model.Value{
+	model.LongValue(0), model.LongValue(math.MaxInt64), model.LongValue(math.MinInt64), model.LongValue(1<<53 + 1),
+	model.LongValue(-97), model.DoubleValue(97), model.DoubleValue(97.5), model.DoubleValue(1e-5), model.DoubleValue(0.1 + 0.7),
+	model.DoubleValue(math.Copysign(0, -1)), model.DoubleValue(math.Pi), model.DoubleValue(math.MaxFloat64),
+	model.DoubleValue(math.SmallestNonzeroFloat64), model.DoubleValue(math.Inf(-1)), model.DoubleValue(1e15),
+	{Type: model.Double, Bits: 0x7ff0000000000002}, // a NaN with a payload
+}
+
+// randomChunks returns series of every shape that the format treats apart.
+func randomChunks(random *rand.Rand) []*model.Chunk {
+	byKey := map[model.Key]*model.Chunk{}
+	for range 1 + random.IntN([]int{5, 300, 9000}[random.IntN(3)]) {
+		key := model.Key{
+			Metric: []string{"a", "a", "a", "b/é", fmt.Sprint("m", random.IntN(2000))}[random.IntN(5)],
+			Tags: []model.Tags{tagsOf(), tagsOf("x", `"\`+"\n"), tagsOf("x", fmt.Sprint(random.IntN(9))),
+				tagsOf("x", fmt.Sprint(random.IntN(9)), "y", fmt.Sprint(random.IntN(3000)))}[min(random.IntN(20), 3)],
+			Kind: model.Kind(random.IntN(8) / 7),
+		}
+		c := &model.Chunk{Key: key}
+		count, shape := 1+random.IntN(4), random.IntN(6)
+		if random.IntN(1000) == 0 {
+			count = 20_000
+		}
+		at, step := model.Time(random.IntN(2000)-1000), []int{1, 1000, 1e12}[random.IntN(3)]
+		for range count {
+			p := model.Point{Time: at, Stamp: model.Stamp(5 + random.IntN(1+shape%2*1e9)), Expiry: model.Expiry(random.IntN(1 + shape/4*3))}
+			switch {
+			case key.Kind == model.Text:
+				p.Value = model.StringValue([]string{"", "on", "一号线"}[random.IntN(3)])
+			case shape == 0:
+				p.Value = model.LongValue(int64(random.Uint64()) >> random.IntN(64))
+			case shape == 1:
+				p.Value = model.DoubleValue(float64(random.IntN(1e6)-5e5) / 1000)
+			case shape == 2:
+				p.Value = awkwardValues[4+random.IntN(4)]
+			default:
+				p.Value = awkwardValues[random.IntN(len(awkwardValues))]
+			}
+			c.Append(p)
+			at += model.Time(step*(1+random.IntN(1+shape%3)) + random.IntN(1+shape/5))
+		}
+		byKey[key] = c
+	}
+	var chunks []*model.Chunk
+	for _, c := range byKey {
+		chunks = append(chunks, c)
+	}
+	return sortChunks(chunks)
+}
