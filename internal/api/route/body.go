@@ -72,7 +72,7 @@ func (b *limitedBody) Read(p []byte) (int, error) {
 	if b.read += int64(n); b.read > b.limit {
 		return 0, b.tooLarge()
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = b.unreadable(err)
 	}
 	return n, err

@@ -128,9 +128,9 @@ func (d *writeDecoder) readBodies() error {
 func (d *writeDecoder) readEnd() error {
 	_, err := d.json.ReadToken()
 	switch {
-	case err == io.EOF && d.began:
+	case errors.Is(err, io.EOF) && d.began:
 		return nil
-	case err == io.EOF:
+	case errors.Is(err, io.EOF):
 		return finalWriteProblem("Invalid json. No content due to end of input.")
 	case err != nil && (d.began || !d.input.replayed):
 		return err

@@ -60,10 +60,11 @@ func (m *heldMetric) hold(raw jsontext.Value) string {
 		m.arena = append(m.arena, raw...)
 	} else if bytes.IndexByte(raw, '\\') < 0 {
 		m.arena = append(m.arena, raw[1:len(raw)-1]...)
-	} else if unquoted, err := jsontext.AppendUnquote(m.arena, raw); err == nil {
-		m.arena = unquoted
 	} else {
-		m.arena = append(unquoted, 0xff) // stays invalid, where U+FFFD would be stored in silence
+		var err error
+		if m.arena, err = jsontext.AppendUnquote(m.arena, raw); err != nil {
+			m.arena = append(m.arena, 0xff) // stays invalid, where U+FFFD would be stored in silence
+		}
 	}
 	return borrowString(m.arena[start:])
 }
