@@ -63,7 +63,7 @@ func loadGauge(term string) gauge {
 
 func memoryGauge(state string) gauge {
 	return gauge{
-		"memory." + state + ".memory", "value",
+		"memory/memory-" + state, "value",
 		stacktest.Query{Metric: "collectd.memory", Tags: map[string]string{"host": "gw1", "type_instance": state}},
 		stacktest.Query{Metric: "memory." + state + ".memory", Tags: map[string]string{"fqdn": "gw1"}},
 	}

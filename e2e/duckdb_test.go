@@ -10,27 +10,30 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/casementdb/casement/internal/stacktest"
 )
 
-// pointsSQL gives a segment's points, one to a row. The difference of two
-// 64-bit integers may need 65 bits, hence HUGEINT.
-const pointsSQL = `
-WITH cells AS (
-  SELECT metric, tags, scale,
-         t0 + dt * (unnest(t) - t[1])      AS micros,
-         n0::HUGEINT - n[1] + unnest(n)    AS scaled,
-         coalesce(unnest(is_long), is_long[1]) = 1 AS whole,
-         unnest(d)                         AS plain,
-         unnest(text)                      AS words
-  FROM read_parquet(getenv('SEGMENT')))
-SELECT metric, tags, micros, words AS "text",
-       CASE WHEN whole THEN (scaled // (10 ** scale)::BIGINT)::VARCHAR END      AS "long",
-       CASE WHEN NOT whole THEN coalesce(plain, scaled / 10 ** scale)::VARCHAR END AS "double"
-FROM cells`
+// pointsSQL wraps the query that the manual gives for reading an object. Its
+// numbers become text, so that JSON rounds none of them.
+func pointsSQL(t *testing.T) string {
+	t.Helper()
+	manual, err := os.ReadFile("../docs/format.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	match := regexp.MustCompile("(?s)```sql\n(.*?);\n```").FindSubmatch(manual)
+	if match == nil {
+		t.Fatal("docs/format.md has no SQL")
+	}
+	query := strings.Replace(string(match[1]), "'OBJECT.parquet'", "getenv('SEGMENT')", 1)
+	return `SELECT metric, tags, time AS micros, text_value AS "text", long_value::VARCHAR AS "long",
+		double_value::VARCHAR AS "double" FROM (` + query + `)`
+}
 
 // A cell is one point's place, as SQL sees it.
 type cell struct {
@@ -113,7 +116,7 @@ func TestDuckDBReadsASegment(t *testing.T) {
 		Micros             int64
 		Text, Long, Double *string
 	}
-	for _, r := range duckDB[row](t, segment, pointsSQL) {
+	for _, r := range duckDB[row](t, segment, pointsSQL(t)) {
 		var got string
 		switch {
 		case r.Text != nil:
