@@ -4,6 +4,10 @@ PKGS ?= ./...
 TESTFLAGS ?=
 ARGS ?=
 
+# Property tests repeat exactly; another seed explores further.
+export RAPID_SEED ?= 1
+export RAPID_NOFAILFILE ?= true
+
 LINT := .tools/bin/golangci-lint
 
 .DEFAULT_GOAL := help
