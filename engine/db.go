@@ -8,6 +8,7 @@ import (
 	"github.com/casementdb/casement/engine/internal/file"
 	"github.com/casementdb/casement/engine/internal/ingest"
 	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/maintain"
 	"github.com/casementdb/casement/engine/internal/protocol"
 	"github.com/casementdb/casement/engine/internal/scan"
 	"github.com/casementdb/casement/engine/store"
@@ -22,11 +23,15 @@ const defaultCacheBytes = 128 << 20
 type Config struct {
 	// CacheBytes bounds the cache of indexes and points. Zero means 128 MiB.
 	CacheBytes int64
+	// RoutingBufferBytes bounds the memory that routes an object's rows to their
+	// new windows after WindowSize has changed. Zero means 64 MiB.
+	RoutingBufferBytes int64
 }
 
 // DB is a database on a store. It is safe for concurrent use, runs nothing in
 // the background, and needs no closing.
 type DB struct {
+	config  Config
 	process *protocol.Process
 	objects *file.Reader
 
@@ -37,6 +42,7 @@ type DB struct {
 // Open returns the database in s. It makes no request.
 func Open(s store.Store, config Config) *DB {
 	return &DB{
+		config:  config,
 		process: protocol.NewProcess(s),
 		objects: file.NewReader(s, cmp.Or(config.CacheBytes, defaultCacheBytes)),
 		tables:  map[string]*Table{},
@@ -60,9 +66,10 @@ func (db *DB) Table(ctx context.Context, name string) (*Table, error) {
 	defer db.mu.Unlock()
 	if db.tables[name] == nil {
 		db.tables[name] = &Table{
-			stored:  stored,
-			writer:  ingest.NewWriter(stored),
-			scanner: scan.New(stored, db.objects),
+			stored:     stored,
+			writer:     ingest.NewWriter(stored),
+			scanner:    scan.New(stored, db.objects),
+			maintainer: maintain.New(stored, db.objects, maintain.Config{RoutingBuffer: db.config.RoutingBufferBytes}),
 		}
 	}
 	return db.tables[name], nil

@@ -5,15 +5,17 @@ import (
 
 	"github.com/casementdb/casement/engine/internal/ingest"
 	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/maintain"
 	"github.com/casementdb/casement/engine/internal/scan"
 )
 
 // Table is an isolated set of metrics with its own options. It is safe for
 // concurrent use.
 type Table struct {
-	stored  *layout.Table
-	writer  *ingest.Writer
-	scanner *scan.Scanner
+	stored     *layout.Table
+	writer     *ingest.Writer
+	scanner    *scan.Scanner
+	maintainer *maintain.Maintainer
 }
 
 // Name returns the table's name.

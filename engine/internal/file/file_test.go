@@ -102,7 +102,7 @@ func TestDamageIsNamedOrHarmless(t *testing.T) {
 						t.Fatalf("byte %d: a wrong answer and no error", at)
 					}
 					o, _ := reader.Open(t.Context(), testKey, int64(len(data)))
-					err = o.checkBytes(t.Context())
+					err = o.CheckBytes(t.Context())
 				}
 				if !errors.Is(err, model.ErrCorrupt) || !strings.Contains(err.Error(), testKey) {
 					t.Fatalf("byte %d: got %v, want damage to be named", at, err)

@@ -51,7 +51,7 @@ func (r *Reader) Open(ctx context.Context, key string, size int64) (*Object, err
 		return nil, err
 	}
 	if size == int64(len(o.tail)) {
-		if err := o.checkBytes(ctx); err != nil {
+		if err := o.CheckBytes(ctx); err != nil {
 			return nil, err
 		}
 	}

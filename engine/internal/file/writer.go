@@ -184,3 +184,6 @@ func (w *Writer) Finish(lineage Lineage) (_ []byte, err error) {
 	}
 	return r.appendEnding(data, text)
 }
+
+// Taken returns how many bytes Take has returned, also before a checkpoint.
+func (w *Writer) Taken() int64 { return w.out.taken }

@@ -5,6 +5,8 @@
 //	tables/NAME/table.json
 //	tables/NAME/windows/2026/03-02/060000_1h/seg-p0-ID.parquet
 //	tables/NAME/deletes/METRICHASH/FROM_TO_ID.json
+//	tables/NAME/quarantine/2026/03-02/060000_1h/seg-p0-ID.parquet
+//	tables/NAME/state/jobs/NAME.json
 //
 // No text of a user's reaches a key but a table's name, which is checked.
 package layout
@@ -95,6 +97,23 @@ func (t *Table) ParseObject(info store.Info) (_ Object, ok bool) {
 	}
 	o.Kind = Kind(kind)
 	return o, o.ID.UnmarshalText([]byte(id)) == nil
+}
+
+// ParseKey reads the key of an object of any table.
+func ParseKey(key string) (table string, _ Object, ok bool) {
+	table, _, _ = strings.Cut(strings.TrimPrefix(key, TablesPrefix), "/")
+	o, ok := newTable(nil, table).ParseObject(store.Info{Key: key})
+	return table, o, ok && tableName.MatchString(table)
+}
+
+// JobsPrefix returns where maintenance keeps its records.
+func (t *Table) JobsPrefix() string { return t.prefix + "state/jobs/" }
+
+func (t *Table) quarantinePrefix() string { return t.prefix + "quarantine/" }
+
+// QuarantineKey returns where a damaged object is set aside.
+func (t *Table) QuarantineKey(key string) string {
+	return t.quarantinePrefix() + strings.TrimPrefix(key, t.windowsPrefix())
 }
 
 func parseWindow(path string) (_ model.Window, ok bool) {

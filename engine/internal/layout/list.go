@@ -88,9 +88,18 @@ type Listing struct {
 	State   *State
 }
 
-// List lists the visible part of r. If partial is set it may stop early, and
-// the listing's range then ends before r does.
-func (t *Table) List(ctx context.Context, r model.Range, partial bool) (*Listing, error) {
+// Scope is how much of a range a listing covers.
+type Scope uint8
+
+// The scopes.
+const (
+	Visible     Scope = iota // all that has not expired
+	VisibleHead              // the same, but it may stop early, and then says where
+	Stored                   // also what has expired
+)
+
+// List lists the windows that reach into r.
+func (t *Table) List(ctx context.Context, r model.Range, scope Scope) (*Listing, error) {
 	p := t.Process
 	for try := 1; ; try++ {
 		began := p.Now()
@@ -100,6 +109,9 @@ func (t *Table) List(ctx context.Context, r model.Range, partial bool) (*Listing
 		}
 		listing := &Listing{Range: r, State: state}
 		visible := r.Intersect(state.Visible(began))
+		if scope == Stored {
+			visible = r
+		}
 		if visible.Empty() {
 			return listing, nil
 		}
@@ -109,14 +121,14 @@ func (t *Table) List(ctx context.Context, r model.Range, partial bool) (*Listing
 		count := 0
 		for page, err := range Pages(ctx, p.Store, t.Starting(state, state.EarliestStart(first), state.Unit.Seconds(visible.Max))) {
 			if err != nil {
-				return nil, fmt.Errorf("listing the windows of table %s: %w", t.name, err)
+				return nil, t.listError(err)
 			}
 			listing.Windows = t.AppendWindows(listing.Windows, page)
 			if count += len(page.Objects); page.Next == "" || len(listing.Windows) == 0 {
 				continue
 			}
 			last := listing.Windows[len(listing.Windows)-1]
-			if partial && last.Start > first && (count >= listingObjects || p.Since(began) > protocol.ReapDelay/3) {
+			if scope == VisibleHead && last.Start > first && (count >= listingObjects || p.Since(began) > protocol.ReapDelay/3) {
 				listing.Range.Max = state.Unit.FromSeconds(last.Start) - 1
 				break
 			}

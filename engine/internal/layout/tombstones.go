@@ -41,6 +41,14 @@ func (t *Table) TombstoneKey(tombstone *model.Tombstone) string {
 	return t.deletesPrefix(tombstone.Metric) + fmt.Sprintf(tombstoneName, tombstone.Range.Min, tombstone.Range.Max, tombstone.ID)
 }
 
+// ParseTombstone reads a tombstone's key.
+func ParseTombstone(key string) (_ TombstoneRef, ok bool) {
+	ref := TombstoneRef{Key: key}
+	var id string
+	_, err := fmt.Sscanf(key[strings.LastIndexByte(key, '/')+1:], tombstoneName, &ref.Range.Min, &ref.Range.Max, &id)
+	return ref, err == nil && ref.ID.UnmarshalText([]byte(id)) == nil
+}
+
 // Delete stores a tombstone. On success, no later read sees the points that it
 // selects and that were written before it.
 func (t *Table) Delete(ctx context.Context, metric string, filter model.Filter, r model.Range) error {
@@ -62,10 +70,7 @@ func (t *Table) ListTombstones(ctx context.Context, metric string) ([]TombstoneR
 			return nil, fmt.Errorf("listing the deletes of table %s: %w", t.name, err)
 		}
 		for _, info := range page.Objects {
-			ref := TombstoneRef{Key: info.Key}
-			var id string
-			_, err := fmt.Sscanf(info.Key[strings.LastIndexByte(info.Key, '/')+1:], tombstoneName, &ref.Range.Min, &ref.Range.Max, &id)
-			if err == nil && ref.ID.UnmarshalText([]byte(id)) == nil {
+			if ref, ok := ParseTombstone(info.Key); ok {
 				refs = append(refs, ref)
 			}
 		}

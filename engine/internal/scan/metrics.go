@@ -70,7 +70,7 @@ func (s *Scanner) addMetrics(ctx context.Context, names *nameSet, unit model.Uni
 		if try == layout.Tries {
 			return s.table.BacklogError(w, "they keep being replaced during the read")
 		}
-		listing, err := s.table.List(ctx, w.Range(unit), false)
+		listing, err := s.table.List(ctx, w.Range(unit), layout.Visible)
 		if err != nil {
 			return err
 		}
@@ -92,23 +92,4 @@ func (s *Scanner) addDirectories(ctx context.Context, names *nameSet, unit model
 		}
 	}
 	return nil
-}
-
-var errFound = errors.New("found")
-
-// Any reports whether the request selects a live point.
-func (s *Scanner) Any(ctx context.Context, req Request) (bool, error) {
-	req.Limited = true
-	for span, err := range s.Spans(ctx, req) {
-		if err == nil {
-			err = span.Read(ctx, span.Range(), func(*model.Chunk) error { return errFound })
-		}
-		if errors.Is(err, errFound) {
-			return true, nil
-		}
-		if err != nil {
-			return false, err
-		}
-	}
-	return false, nil
 }

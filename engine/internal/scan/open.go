@@ -37,8 +37,11 @@ type Opened struct {
 
 // Survey is a window's objects, sorted by whether they still count.
 type Survey struct {
-	Live    []Opened
-	Covered []layout.Object // replaced by another listed object
+	Live []Opened
+	// Covered has, for each name that an object covers, that object's name.
+	Covered map[string]string
+	// Covers names the objects that cover a listed one.
+	Covers []string
 }
 
 // SurveyCovers opens a window's runs and sealed objects, and sets aside what
@@ -52,24 +55,20 @@ func SurveyCovers(ctx context.Context, objects *file.Reader, listed []layout.Obj
 		}
 	}
 	open(ctx, objects, merged)
-	if len(all) == 1 {
-		return Survey{Live: all}
-	}
 
-	covered := map[string]bool{}
+	survey := Survey{Covered: map[string]string{}}
 	for _, o := range merged {
 		if o.Err == nil {
 			for _, name := range o.File.Covers {
-				covered[name] = true
+				survey.Covered[name] = o.Name()
 			}
 		}
 	}
-	var survey Survey
 	for _, o := range all {
-		if covered[o.Name()] {
-			survey.Covered = append(survey.Covered, o.Object)
-		} else {
+		if cover, covered := survey.Covered[o.Name()]; !covered {
 			survey.Live = append(survey.Live, o)
+		} else if !slices.Contains(survey.Covers, cover) {
+			survey.Covers = append(survey.Covers, cover)
 		}
 	}
 	return survey
@@ -116,6 +115,10 @@ func (o *Opened) Check(unit model.Unit) error {
 func (s *Scanner) openLive(ctx context.Context, unit model.Unit, windows []layout.Window) ([]*file.Object, error) {
 	var live []Opened
 	for _, w := range windows {
+		if len(w.Objects) == 1 { // it can cover nothing
+			live = append(live, Opened{Object: w.Objects[0]})
+			continue
+		}
 		live = append(live, SurveyCovers(ctx, s.objects, w.Objects).Live...)
 	}
 	OpenAll(ctx, s.objects, live)

@@ -58,12 +58,12 @@ type view struct {
 }
 
 // list lists windows and deletes in one round trip.
-func (s *Scanner) list(ctx context.Context, metric string, r model.Range, partial bool) (*view, error) {
+func (s *Scanner) list(ctx context.Context, metric string, r model.Range, scope layout.Scope) (*view, error) {
 	v := &view{began: s.table.Process.Now()}
 	var listErr, tombstonesErr error
 	var tombstones sync.WaitGroup
 	tombstones.Go(func() { v.tombstones, tombstonesErr = s.table.Tombstones(ctx, metric, r) })
-	v.Listing, listErr = s.table.List(ctx, r, partial)
+	v.Listing, listErr = s.table.List(ctx, r, scope)
 	tombstones.Wait()
 	if listErr != nil {
 		return nil, listErr
@@ -75,7 +75,7 @@ func (s *Scanner) list(ctx context.Context, metric string, r model.Range, partia
 func (s *Scanner) views(ctx context.Context, metric string, r model.Range) iter.Seq2[*view, error] {
 	return func(yield func(*view, error) bool) {
 		for !r.Empty() {
-			v, err := s.list(ctx, metric, r, true)
+			v, err := s.list(ctx, metric, r, layout.VisibleHead)
 			if !yield(v, err) || err != nil || v.Range.Max == r.Max {
 				return
 			}

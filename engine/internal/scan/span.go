@@ -133,7 +133,7 @@ func (s *Span) Read(ctx context.Context, within model.Range, visit func(*model.C
 		if failures == layout.Tries {
 			return s.scanner.table.BacklogError(layout.Fullest(s.windows), "they keep being replaced during the read")
 		}
-		v, err := s.scanner.list(ctx, s.request.Metric, s.times, false)
+		v, err := s.scanner.list(ctx, s.request.Metric, s.times, layout.Visible)
 		if err != nil {
 			return err
 		}

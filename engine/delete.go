@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/internal/scan"
+)
+
+// Deletion selects points to delete, as the same fields of a Query do.
+type Deletion struct {
+	Metric string
+	// Filter may be empty, but none of its entries: a list of values that came
+	// out empty would otherwise delete every series.
+	Filter []TagFilter
+	Start  time.Time
+	End    *time.Time
+}
+
+func (d *Deletion) request(ctx context.Context, t *Table) (scan.Request, model.Unit, error) {
+	if err := model.CheckMetric(d.Metric); err != nil {
+		return scan.Request{}, 0, err
+	}
+	for _, filter := range d.Filter {
+		if len(filter.Values)+len(filter.Patterns) == 0 {
+			return scan.Request{}, 0, model.Invalidf("the filter on tag %q has no value: leave it out to delete every series", filter.Name)
+		}
+	}
+	state, err := t.stored.State(ctx)
+	if err != nil {
+		return scan.Request{}, 0, err
+	}
+	request, err := (&Query{Metric: d.Metric, Filter: d.Filter, Start: d.Start, End: d.End}).request(state.Unit)
+	return request, state.Unit, err
+}
+
+// Delete removes the selected points that were written before it. They are
+// invisible when it returns nil, and maintenance frees their space. After an
+// error the delete may or may not hold, so repeat it.
+func (t *Table) Delete(ctx context.Context, d Deletion) error {
+	request, _, err := d.request(ctx, t)
+	if err != nil || request.Range.Empty() {
+		return err
+	}
+	return t.stored.Delete(ctx, request.Metric, request.Filter, request.Range)
+}
+
+// DeletePreview is what a Delete would remove.
+type DeletePreview struct {
+	Series, Points int64
+	// First and Last are the times of the oldest and newest point, if there is one.
+	First, Last time.Time
+}
+
+// PreviewDelete counts what a Delete would remove now.
+func (t *Table) PreviewDelete(ctx context.Context, d Deletion) (DeletePreview, error) {
+	request, unit, err := d.request(ctx, t)
+	if err != nil {
+		return DeletePreview{}, err
+	}
+	request.WithTags = true
+	var preview DeletePreview
+	times, series := model.Never(), map[uint64]struct{}{}
+	err = t.scanner.Read(ctx, request, func(c *model.Chunk) error {
+		series[xxhash.Sum64String(string(c.Tags))] = struct{}{}
+		preview.Points += int64(c.Len())
+		times = times.Union(c.Range())
+		return nil
+	})
+	if preview.Series = int64(len(series)); preview.Series > 0 {
+		preview.First, preview.Last = unit.Time(times.Min), unit.Time(times.Max)
+	}
+	return preview, err
+}

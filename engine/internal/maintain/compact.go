@@ -1,0 +1,165 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math/bits"
+	"slices"
+
+	"github.com/casementdb/casement/engine/internal/file"
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/scan"
+)
+
+const (
+	// tierWidth is how many objects of like size are merged, and so the factor
+	// between two tiers. A point is rewritten about once for each tier.
+	tierWidth = 4
+	// mergesPerJob keeps a backlog's first outputs from waiting long for their reaps.
+	mergesPerJob = 64
+
+	everyPartition = -1
+	segmentTier    = -1
+)
+
+// tier returns the class of size within which an object is merged. Runs are
+// sized in points, which small objects' overhead does not distort.
+func tier(o *scan.Opened) int {
+	if o.Kind == layout.Segment || o.File == nil {
+		return segmentTier
+	}
+	return bits.Len64(uint64(o.File.Points)) / bits.Len(tierWidth-1)
+}
+
+// nextMerge returns the objects of one partition to merge next, or nil.
+func (m *Maintainer) nextMerge(pile []scan.Opened) []scan.Opened {
+	tiers := map[int][]scan.Opened{}
+	for _, o := range pile {
+		if o.Kind != layout.Sealed {
+			tiers[tier(&o)] = append(tiers[tier(&o)], o)
+		}
+	}
+	for _, t := range slices.Sorted(maps.Keys(tiers)) {
+		if like := tiers[t]; len(like) >= tierWidth {
+			return like[:min(len(like), m.config.FanIn)]
+		}
+	}
+	return nil
+}
+
+// compactUnlessSealing leaves alone the inputs of a seal that is under way.
+func (a *attempt) compactUnlessSealing(ctx context.Context) error {
+	seal, _, err := a.readRecord(ctx, a.recordKey(a.newJob(Seal, a.job.Window)))
+	if err != nil {
+		return err
+	}
+	return a.claimed(ctx, func(ctx context.Context) error {
+		sealing := a.held(&seal) > 0 || seal.Checkpoint != nil && !a.Offline
+		if sealing || !a.stage(a.state, layout.Window{Window: a.job.Window}).tended() {
+			return nil
+		}
+		return a.compact(ctx, a.job.Partition)
+	})
+}
+
+// compaction is one pass over a window. It needs no complete listing: whatever
+// it misses is merely not merged yet.
+type compaction struct {
+	*attempt
+	partition int
+	piles     map[int][]scan.Opened // the live objects of each partition
+	covered   map[string]string
+	damage    error
+}
+
+// compact merges as it lists, so a backlog of any size takes bounded memory.
+func (a *attempt) compact(ctx context.Context, partition int) error {
+	c := &compaction{attempt: a, partition: partition, piles: map[int][]scan.Opened{}}
+	var merged []layout.Object // these are listed first
+	var unreaped []string
+	for o, err := range a.table.Objects(ctx, a.table.InWindow(a.job.Window)) {
+		if err != nil {
+			return err
+		}
+		if o.Kind != layout.Segment {
+			merged = append(merged, o)
+			continue
+		}
+		c.survey(ctx, merged)
+		if cover, covered := c.covered[o.Name()]; !covered {
+			c.add(scan.Opened{Object: o})
+		} else if partition == everyPartition && !slices.Contains(unreaped, cover) {
+			// A tick sees only the first page of a backlog.
+			unreaped = append(unreaped, cover)
+			a.Next = append(a.Next, a.reapJobs(o.Window, cover)...)
+		}
+		if pile := c.piles[o.Partition]; len(pile) >= 2*a.config.FanIn {
+			if err := c.merge(ctx, o.Partition, a.nextMerge(pile)); err != nil {
+				return err
+			}
+		}
+	}
+	c.survey(ctx, merged)
+	for _, p := range slices.Sorted(maps.Keys(c.piles)) {
+		for inputs := a.nextMerge(c.piles[p]); inputs != nil; inputs = a.nextMerge(c.piles[p]) {
+			if err := c.merge(ctx, p, inputs); err != nil {
+				return err
+			}
+		}
+	}
+	return c.damage
+}
+
+// survey opens the window's runs and sealed objects, the first time.
+func (c *compaction) survey(ctx context.Context, merged []layout.Object) {
+	if c.covered != nil {
+		return
+	}
+	survey := scan.SurveyCovers(ctx, c.cached, merged)
+	c.covered = survey.Covered
+	for _, o := range survey.Live {
+		c.add(o)
+	}
+	if c.partition == everyPartition {
+		c.Next = append(c.Next, c.reapJobs(c.job.Window, survey.Covers...)...)
+	}
+}
+
+func (c *compaction) add(o scan.Opened) {
+	if (c.partition == everyPartition || c.partition == o.Partition) && !slices.Contains(c.claim.Trouble.Damaged, o.Key) {
+		c.piles[o.Partition] = append(c.piles[o.Partition], o)
+	}
+}
+
+// merge replaces inputs in their pile by a run. If one is damaged, it only
+// takes that one out.
+func (c *compaction) merge(ctx context.Context, partition int, inputs []scan.Opened) error {
+	if inputs == nil {
+		return nil
+	}
+	if c.Work.Merges >= mergesPerJob {
+		return errPaused
+	}
+	if c.Work.Merges > 0 {
+		if err := c.breathe(ctx); err != nil {
+			return err
+		}
+	}
+	gone := map[string]bool{}
+	run, err := c.mergeRun(ctx, partition, inputs)
+	if damage, ok := errors.AsType[*file.DamageError](err); ok {
+		c.damage, gone[damage.Key] = err, true
+		c.claim.Trouble.Damaged = append(c.claim.Trouble.Damaged, damage.Key)
+		err = c.discardMerge(ctx)
+	} else if err == nil {
+		for _, o := range inputs {
+			gone[o.Key] = true
+		}
+		opened := []scan.Opened{{Object: run}}
+		scan.OpenAll(ctx, c.cached, opened)
+		c.piles[partition], err = append(c.piles[partition], opened[0]), opened[0].Err
+	}
+	c.piles[partition] = slices.DeleteFunc(c.piles[partition], func(o scan.Opened) bool { return gone[o.Key] })
+	return err
+}

@@ -1,0 +1,142 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/internal/protocol"
+)
+
+const (
+	// patience is the longest that Drain waits for a job.
+	patience = 3 * time.Minute
+	// drainWidth is how many windows Drain works on at once.
+	drainWidth = 4
+	// namedFailures is how many failures Drain's error spells out.
+	namedFailures = 20
+)
+
+// drain is a queue that runs in rounds. Offline it skips the time between them,
+// and keeps only their order.
+type drain struct {
+	Maintainer
+	progress func(Job, Work, error)
+	began    time.Time
+	clock    time.Duration // since began
+
+	mu       sync.Mutex
+	waiting  []waitingJob
+	work     Work
+	failures []error
+}
+
+type waitingJob struct {
+	Job
+	due time.Duration
+}
+
+// Drain runs all that is due, and all that follows from it soon.
+func (m *Maintainer) Drain(ctx context.Context, progress func(Job, Work, error)) (Work, error) {
+	d := &drain{Maintainer: *m, progress: progress, began: m.process.Now()}
+	d.draining = true
+	jobs, err := d.Lap(ctx)
+	if err != nil {
+		return Work{}, err
+	}
+	for d.add(jobs); len(d.waiting) > 0 && ctx.Err() == nil; {
+		d.runRound(ctx, d.nextRound(ctx))
+	}
+	if extra := len(d.failures) - namedFailures; extra > 0 {
+		d.failures = append(d.failures[:namedFailures], fmt.Errorf("and %d more jobs failed", extra))
+	}
+	return d.work, errors.Join(append(d.failures, ctx.Err())...)
+}
+
+func (d *drain) now() time.Duration {
+	if d.Offline {
+		return d.clock
+	}
+	return d.process.Since(d.began)
+}
+
+func (d *drain) add(jobs []Job) {
+	for _, job := range jobs {
+		if d.Offline || job.Delay() <= patience {
+			d.waiting = append(d.waiting, waitingJob{job, d.now() + job.Delay()})
+		}
+	}
+}
+
+// nextRound waits for the first job to be due, and takes all that are.
+func (d *drain) nextRound(ctx context.Context) (round []Job) {
+	d.clock = d.waiting[0].due
+	for _, w := range d.waiting {
+		d.clock = min(d.clock, w.due)
+	}
+	if protocol.Sleep(ctx, d.clock-d.now()) != nil {
+		return nil
+	}
+	now, taken := max(d.clock, d.now()), map[string]bool{}
+	d.waiting = slices.DeleteFunc(d.waiting, func(w waitingJob) bool {
+		if w.due > now {
+			return false
+		}
+		if key := w.Key(); !taken[key] {
+			taken[key], round = true, append(round, w.Job)
+		}
+		return true
+	})
+	return round
+}
+
+// runRound runs each window's jobs in turn, and windows side by side.
+func (d *drain) runRound(ctx context.Context, round []Job) {
+	var order []model.Window
+	byWindow := map[model.Window][]Job{}
+	for _, job := range round {
+		if byWindow[job.Window] == nil {
+			order = append(order, job.Window)
+		}
+		byWindow[job.Window] = append(byWindow[job.Window], job)
+	}
+	var group errgroup.Group
+	group.SetLimit(drainWidth)
+	for _, w := range order {
+		if w == (model.Window{}) {
+			continue
+		}
+		group.Go(func() error {
+			d.runJobs(ctx, byWindow[w])
+			return nil
+		})
+	}
+	_ = group.Wait() // its functions return nil
+	// Jobs on the whole table come last. Offline, a delete may then retire at
+	// once, since each checkpoint from before it has been discarded.
+	d.runJobs(ctx, byWindow[model.Window{}])
+}
+
+func (d *drain) runJobs(ctx context.Context, jobs []Job) {
+	for _, job := range jobs {
+		if ctx.Err() != nil {
+			return
+		}
+		outcome, err := d.Run(ctx, job)
+		d.mu.Lock()
+		d.add(outcome.Next)
+		if d.work.add(outcome.Work); err != nil {
+			d.failures = append(d.failures, err)
+		}
+		if d.progress != nil {
+			d.progress(job, outcome.Work, err)
+		}
+		d.mu.Unlock()
+	}
+}

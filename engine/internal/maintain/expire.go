@@ -1,0 +1,139 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/protocol"
+	"github.com/casementdb/casement/engine/store"
+)
+
+// oldestObjects is how far a tick looks for an expired window.
+const oldestObjects = 100
+
+// below returns the listing of the windows that start before a second.
+func (m *Maintainer) below(state *layout.State, second int64) store.ListOptions {
+	return m.table.Starting(state, layout.NoMark, second-1)
+}
+
+// anyBelow reports whether one of the oldest windows ends by a second.
+func (m *Maintainer) anyBelow(ctx context.Context, state *layout.State, second int64) (bool, error) {
+	if second == layout.NoMark {
+		return false, nil
+	}
+	opts := m.below(state, second)
+	opts.Limit = oldestObjects
+	for o, err := range m.table.Objects(ctx, opts) {
+		if err != nil || o.Window.End() <= second {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+func (m *Maintainer) planExpiry(ctx context.Context, state *layout.State) ([]Job, error) {
+	now := m.process.Now()
+	due, err := m.anyBelow(ctx, state, state.Horizon(now))
+	if !due && state.Mark <= state.Options.RetentionHorizon(now) {
+		return nil, err
+	}
+	return []Job{{Action: Expire, Table: m.table.Name()}}, err
+}
+
+// expire moves the mark. It does so by compare-and-swap against the retention
+// that it used, so a retention raised meanwhile saves the data.
+func (a *attempt) expire(ctx context.Context) error {
+	now := a.process.Now()
+	due, err := a.anyBelow(ctx, a.state, a.state.Horizon(now))
+	if err != nil {
+		return err
+	}
+	if !due {
+		return a.lowerMark(ctx)
+	}
+	state, err := a.table.Update(ctx, func(s *layout.State) (bool, error) {
+		old := s.Mark
+		s.Mark = s.Horizon(now)
+		return s.Mark != old, nil
+	})
+	if err == nil && state.Mark != layout.NoMark {
+		// A reader that does not know the mark yet must not list half a window.
+		a.then(Job{Action: Purge, Table: a.job.Table, Mark: state.Mark}, protocol.OptionsTTL+protocol.ReapDelay)
+	}
+	return err
+}
+
+// purge deletes the windows below the mark, unread. It lists, then reads the
+// mark, and deletes only what it listed: the mark may move back, and new points
+// may then be written below where it was.
+func (a *attempt) purge(ctx context.Context) error {
+	for page, err := range layout.Pages(ctx, a.process.Store, a.below(a.state, a.job.Mark)) {
+		if err != nil {
+			return err
+		}
+		var listed []layout.Object
+		for _, w := range a.table.AppendWindows(nil, page) {
+			listed = append(listed, w.Objects...)
+		}
+		if err := a.deleteExpired(ctx, listed); err != nil {
+			return err
+		}
+		if a.outOfTime() && page.Next != "" {
+			a.then(a.job, 0)
+			return nil
+		}
+	}
+	setAside, err := a.table.Quarantined(ctx)
+	if err != nil {
+		return err
+	}
+	if err := a.deleteExpired(ctx, setAside); err != nil {
+		return err
+	}
+	return a.lowerMark(ctx)
+}
+
+func (a *attempt) deleteExpired(ctx context.Context, listed []layout.Object) (err error) {
+	if len(listed) == 0 {
+		return nil
+	}
+	if a.state, err = a.table.Refresh(ctx); err != nil {
+		return err
+	}
+	var keys []string
+	for _, o := range listed {
+		if o.Window.End() <= min(a.job.Mark, a.state.Mark) {
+			keys = append(keys, o.Key)
+		}
+	}
+	return a.deleteObjects(ctx, keys)
+}
+
+// lowerMark lets a raised retention take effect, once nothing is left below the
+// mark: what is left there may be half of a window.
+func (a *attempt) lowerMark(ctx context.Context) error {
+	now, mark := a.process.Now(), a.state.Mark
+	if mark <= a.state.Options.RetentionHorizon(now) {
+		return nil
+	}
+	for o, err := range a.table.Objects(ctx, a.below(a.state, mark)) {
+		if err != nil || o.Window.End() <= mark {
+			return err
+		}
+		f, err := a.cached.Open(ctx, o.Key, o.Size) // its window lies across the mark
+		if errors.Is(err, store.ErrNotFound) {
+			return nil
+		} else if err != nil || f.Range.Min < a.state.Unit.FromSeconds(mark) {
+			return err
+		}
+	}
+	_, err := a.table.Update(ctx, func(s *layout.State) (bool, error) {
+		if s.Mark != mark {
+			return false, nil
+		}
+		s.Mark = min(mark, s.Options.RetentionHorizon(now))
+		return s.Mark != mark, nil
+	})
+	return err
+}

@@ -1,0 +1,185 @@
+package maintain
+
+import (
+	"context"
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/file"
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/merge"
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/internal/protocol"
+	"github.com/casementdb/casement/engine/internal/scan"
+)
+
+// readAheadBytes is shared among the inputs of a merge.
+const readAheadBytes = 16 << 20
+
+// checkpoint is a merge: what it began with, which never changes, and how far
+// it has come. A resumed merge that took a later floor, or forgot its age,
+// would treat as settled a write that it never listed.
+type checkpoint struct {
+	Output     layout.Kind      `json:"output"` // segments are the pieces of a split
+	Partition  int              `json:"partition"`
+	Inputs     []input          `json:"inputs"`
+	Listed     []string         `json:"listed,omitempty"` // what a split replaces
+	Tombstones model.Tombstones `json:"tombstones,omitempty"`
+	Began      time.Time        `json:"began"`
+	Newest     model.Stamp      `json:"newest"`
+	Floor      model.Stamp      `json:"floor"`  // older stamps are raised to it
+	Oldest     model.Time       `json:"oldest"` // earlier points have expired
+
+	After  merge.Position `json:"after"`
+	Writer []byte         `json:"writer,omitempty"`
+	Parts  []part         `json:"parts,omitempty"`
+}
+
+type input struct {
+	Name string      `json:"name"`
+	Size int64       `json:"size"`
+	Kind layout.Kind `json:"kind"`
+	Row  int64       `json:"row"` // the first that may not be merged yet
+}
+
+// sink takes a merge's points.
+type sink interface {
+	write(ctx context.Context, c *model.Chunk) error
+	// save records in cp whatever it has not stored yet.
+	save(ctx context.Context, cp *checkpoint) error
+}
+
+// beginMerge fixes a merge. It lists the deletes after the inputs were listed,
+// so any that an input repeats in its footer is among them, or retired.
+func (a *attempt) beginMerge(ctx context.Context, output layout.Kind, inputs []scan.Opened) (_ *checkpoint, err error) {
+	cp := &checkpoint{Output: output, Began: a.process.Now(), Oldest: model.MinTime}
+	for _, o := range inputs {
+		cp.Inputs = append(cp.Inputs, input{Name: o.Name(), Size: o.Size, Kind: o.Kind})
+		cp.Newest = max(cp.Newest, o.ID.Stamp)
+	}
+	cp.Tombstones, err = a.table.Tombstones(ctx, "", a.job.Window.Range(a.state.Unit))
+	return cp, err
+}
+
+// mergeRun merges some of a window's objects. It keeps their stamps, which may
+// still have to decide against the objects that it leaves out.
+func (a *attempt) mergeRun(ctx context.Context, partition int, inputs []scan.Opened) (layout.Object, error) {
+	cp, err := a.beginMerge(ctx, layout.Run, inputs)
+	if err != nil {
+		return layout.Object{}, err
+	}
+	if cp.Partition = partition; !a.process.Keeps(protocol.RuleOnlySealFlattens) {
+		cp.Floor = a.floor(cp.Began, cp)
+	}
+	return a.mergeObject(ctx, cp)
+}
+
+func (a *attempt) resume(ctx context.Context, cp *checkpoint) (err error) {
+	if !a.process.Keeps(protocol.RuleFixedCheckpoint) {
+		if cp.Began = a.process.Now(); cp.Floor != 0 {
+			cp.Floor = model.StampAt(cp.Began.Add(-protocol.SettleTime))
+		}
+	}
+	if cp.Output == layout.Segment {
+		return a.split(ctx, cp)
+	}
+	_, err = a.mergeObject(ctx, cp)
+	return err
+}
+
+// lineage returns what the merge's output must repeat.
+func (a *attempt) lineage(cp *checkpoint) (lineage file.Lineage) {
+	if a.process.Keeps(protocol.RuleFooterTombstones) {
+		lineage.Tombstones = cp.Tombstones
+	}
+	return lineage
+}
+
+// checkAge is called before anything is published. A delete that the merge does
+// not know of is kept only so long.
+func (a *attempt) checkAge(cp *checkpoint) error {
+	if a.process.Since(cp.Began) >= protocol.LongestMerge {
+		return errOutdated
+	}
+	return nil
+}
+
+func (a *attempt) openInputs(ctx context.Context, cp *checkpoint) ([]*file.Cursor, error) {
+	w, cursors := a.job.Window, make([]*file.Cursor, len(cp.Inputs))
+	options := file.CursorOptions{
+		Within: model.Range{Min: cp.Oldest, Max: model.MaxTime}, WithKeys: true, ReadAhead: readAheadBytes / int64(len(cursors)),
+	}
+	return cursors, scan.Each(ctx, cp.Inputs, func(ctx context.Context, i int, in input) error {
+		f, err := a.open(ctx, layout.Object{Key: a.table.WindowPrefix(w) + in.Name, Size: in.Size, Window: w})
+		if err != nil {
+			return err
+		}
+		rest, err := f.SelectAll(ctx, in.Row)
+		if err != nil {
+			return err
+		}
+		cursors[i] = rest.Cursor(options)
+		return cursors[i].Prefetch(ctx)
+	})
+}
+
+// open opens an object afresh.
+func (a *attempt) open(ctx context.Context, o layout.Object) (*file.Object, error) {
+	opened := scan.Opened{Object: o}
+	opened.File, opened.Err = a.plain.Open(ctx, o.Key, o.Size)
+	return opened.File, opened.Check(a.state.Unit)
+}
+
+// pour merges the inputs into out, from where cp stands. Each renewal of the
+// lease is a checkpoint.
+func (a *attempt) pour(ctx context.Context, cp *checkpoint, out sink) error {
+	cursors, err := a.openInputs(ctx, cp)
+	if err != nil {
+		return err
+	}
+	sources := make([]merge.Source, len(cursors))
+	for i, cursor := range cursors {
+		sources[i] = cursor
+	}
+	source, resumed, unchecked := merge.New(sources...), cp.After, 0
+	for {
+		chunk, err := source.Next(ctx)
+		if chunk == nil {
+			return err
+		}
+		if resumed.Skip(chunk); chunk.Len() == 0 {
+			continue
+		}
+		position := merge.End(chunk)
+		unchecked += chunk.Len()
+		cp.Tombstones.Apply(chunk)
+		for i, stamp := range chunk.Stamps {
+			chunk.Stamps[i] = max(stamp, cp.Floor)
+		}
+		if err := out.write(ctx, chunk); err != nil {
+			return err
+		}
+		if unchecked < a.config.CheckPoints {
+			continue
+		}
+		if unchecked = 0; a.outOfTime() || a.renewalDue() {
+			if err := a.checkpoint(ctx, *cp, position, cursors, out); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (a *attempt) checkpoint(ctx context.Context, cp checkpoint, after merge.Position, cursors []*file.Cursor, out sink) error {
+	if err := out.save(ctx, &cp); err != nil {
+		return err
+	}
+	cp.After, cp.Inputs = after, append([]input(nil), cp.Inputs...)
+	for i, cursor := range cursors {
+		cp.Inputs[i].Row = cursor.Row()
+	}
+	a.claim.Checkpoint = &cp
+	if !a.claim.Trouble.Parked {
+		a.claim.Trouble.Failures = 0 // a job that gets on is not stuck
+	}
+	return a.breathe(ctx)
+}

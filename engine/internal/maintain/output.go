@@ -1,0 +1,135 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/casementdb/casement/engine/internal/file"
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/store"
+)
+
+// upload and part are the store's types, as a record spells them.
+type upload struct {
+	Key string `json:"key"`
+	ID  string `json:"id"`
+}
+
+type part struct {
+	Number  int           `json:"number"`
+	Version store.Version `json:"version"`
+}
+
+// partsPerDoubling lets parts grow, so that no object runs out of them.
+const partsPerDoubling = store.MaxParts / 4
+
+// objectSink stores a merge as one object: with one PUT if it is small, and
+// else in parts as it grows.
+//
+// Two attempts may go on from one checkpoint and cut their blocks differently.
+// They cannot give one name two contents: a PUT takes a fresh name, and an
+// upload is finished only with the parts that its finisher wrote or inherited.
+type objectSink struct {
+	*attempt
+	merge  *checkpoint
+	writer *file.Writer
+	parts  []part
+	size   int64
+}
+
+// mergeObject runs a merge whose output covers its inputs.
+func (a *attempt) mergeObject(ctx context.Context, cp *checkpoint) (_ layout.Object, err error) {
+	out := &objectSink{attempt: a, merge: cp, parts: slices.Clone(cp.Parts)}
+	if cp.Writer == nil {
+		out.writer = file.NewWriter(a.state.Unit, true)
+	} else if out.writer, err = file.ResumeWriter(cp.Writer); err != nil || len(cp.Parts) > 0 && a.claim.Upload == nil {
+		return layout.Object{}, errOutdated
+	}
+	if err := a.pour(ctx, cp, out); err != nil {
+		return layout.Object{}, err
+	}
+	lineage := a.lineage(cp)
+	for _, in := range cp.Inputs {
+		lineage.Covers = append(lineage.Covers, in.Name)
+	}
+	key, err := out.publish(ctx, lineage)
+	if err != nil {
+		return layout.Object{}, err
+	}
+
+	a.claim.Checkpoint, a.claim.Upload = nil, nil
+	a.Work.Merges++
+	a.Work.WrittenBytes += out.size
+	for _, in := range cp.Inputs {
+		if in.Kind == layout.Segment {
+			a.Work.NewBytes += in.Size
+		}
+	}
+	output, _ := a.table.ParseObject(store.Info{Key: key, Size: out.size})
+	a.Next = append(a.Next, a.reapJobs(output.Window, output.Name())...)
+	return output, nil
+}
+
+func (s *objectSink) newKey() string {
+	return s.table.ObjectKey(s.job.Window, s.merge.Output, s.merge.Partition, s.process.NewID(s.merge.Newest))
+}
+
+func (s *objectSink) write(ctx context.Context, c *model.Chunk) error {
+	if err := s.writer.Write(c); err != nil || s.writer.Buffered() < s.config.PartBytes<<(len(s.parts)/partsPerDoubling) {
+		return err
+	}
+	return s.putPart(ctx, s.writer.Take())
+}
+
+func (s *objectSink) putPart(ctx context.Context, data []byte) error {
+	bucket := s.process.Store
+	if s.claim.Upload == nil {
+		started, err := bucket.StartUpload(ctx, s.newKey())
+		if err != nil {
+			return err
+		}
+		// Recorded before it holds anything, so that whoever comes next can abort it.
+		s.claim.Upload = (*upload)(&started)
+		if err := s.attempt.save(ctx); err != nil {
+			s.claim.Upload = nil
+			return errors.Join(err, bucket.AbortUpload(ctx, started))
+		}
+	}
+	stored, err := bucket.PutPart(ctx, store.Upload(*s.claim.Upload), len(s.parts)+1, data)
+	s.parts = append(s.parts, part(stored))
+	return err
+}
+
+func (s *objectSink) save(_ context.Context, cp *checkpoint) (err error) {
+	cp.Parts = slices.Clone(s.parts)
+	cp.Writer, err = s.writer.Checkpoint()
+	return err
+}
+
+func (s *objectSink) publish(ctx context.Context, lineage file.Lineage) (key string, err error) {
+	rest, err := s.writer.Finish(lineage)
+	if err != nil {
+		return "", err
+	}
+	s.size = s.writer.Taken() + int64(len(rest))
+	if s.claim.Upload != nil {
+		if err := s.putPart(ctx, rest); err != nil {
+			return "", err
+		}
+	}
+	if err := s.checkAge(s.merge); err != nil {
+		return "", err
+	}
+	if s.claim.Upload == nil {
+		key = s.newKey()
+		_, err = s.process.Store.Put(ctx, key, rest, store.PutOptions{})
+		return key, err
+	}
+	parts := make([]store.Part, len(s.parts))
+	for i, p := range s.parts {
+		parts[i] = store.Part(p)
+	}
+	return s.claim.Upload.Key, s.process.Store.FinishUpload(ctx, store.Upload(*s.claim.Upload), parts)
+}

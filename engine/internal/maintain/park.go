@@ -1,0 +1,63 @@
+package maintain
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+const (
+	// failuresToPark is how often a job fails in a row before it is parked. One
+	// that cannot succeed is parked at once.
+	failuresToPark = 3
+	firstBackoff   = 5 * time.Minute
+	longestBackoff = 6 * time.Hour
+)
+
+var errKilled = errors.New("its process died before it had finished, perhaps for lack of memory")
+
+// trouble is why a job has not finished.
+type trouble struct {
+	Failures int    `json:"failures"`
+	Parked   bool   `json:"parked,omitzero"`
+	Cause    string `json:"cause"` // and what clears it
+	// Damaged has the keys of the objects that compaction leaves out.
+	Damaged []string `json:"damaged,omitempty"`
+	// The settings under which the routing buffer overflowed.
+	RoutingBuffer int64 `json:"routing_buffer,omitzero"`
+	WindowSize    int64 `json:"window_size,omitzero"`
+}
+
+// remedied reports whether a setting that caused the trouble has changed.
+func (m *Maintainer) remedied(state *layout.State, t *trouble) bool {
+	return t.RoutingBuffer != 0 &&
+		(m.config.RoutingBuffer > t.RoutingBuffer || wholeSeconds(state.Options.WindowSize) != t.WindowSize)
+}
+
+func (a *attempt) countFailure(err error) {
+	c := a.claim
+	t := trouble{Failures: c.Trouble.Failures + 1, Parked: true, Damaged: c.Trouble.Damaged}
+	var remedy string
+	switch {
+	case errors.Is(err, errOverflow):
+		t.RoutingBuffer, t.WindowSize = a.config.RoutingBuffer, wholeSeconds(a.state.Options.WindowSize)
+		remedy = "it is tried again as soon as the setting has changed"
+	case errors.Is(err, model.ErrCorrupt):
+		remedy = "restore the object and run `casement maintain --retry-parked`, or set it aside with `casement verify --quarantine`"
+	case errors.Is(err, model.ErrNewerFormat):
+		remedy = "upgrade Casement, then run `casement maintain --retry-parked`"
+	default:
+		t.Parked = t.Failures >= failuresToPark
+		remedy = "once that is mended, run `casement maintain --retry-parked`"
+	}
+	t.Cause = fmt.Sprintf("%s failed: %v; %s", a.job.Action, err, remedy)
+	if c.Trouble, c.RetryAt = t, (time.Time{}); t.Parked {
+		c.RetryAt = a.process.Now().Add(backoff(t.Failures))
+	}
+}
+
+// backoff doubles with each round, counted from 1.
+func backoff(round int) time.Duration { return min(firstBackoff<<min(round-1, 10), longestBackoff) }

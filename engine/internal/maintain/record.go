@@ -1,0 +1,124 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/store"
+)
+
+// record is all that a job keeps between its attempts. It exists only while the
+// job runs, is unfinished or has failed. Losing one costs work, never data.
+type record struct {
+	Job Job `json:"job"`
+
+	// The lease. It only spares duplicate work.
+	Holder    model.ID  `json:"holder,omitzero"`
+	HeldUntil time.Time `json:"held_until,omitzero"`
+	// RetryAt is when the job is due again.
+	RetryAt time.Time `json:"retry_at,omitzero"`
+
+	Trouble    trouble       `json:"trouble,omitzero"`
+	Upload     *upload       `json:"upload,omitzero"`
+	Checkpoint *checkpoint   `json:"checkpoint,omitzero"`
+	Sweep      sweepProgress `json:"sweep,omitzero"`
+}
+
+const cursorName = "cursor.json"
+
+// recordName returns the name of the job's record. Jobs that would do the same
+// work share one.
+func (j Job) recordName() string {
+	window := fmt.Sprintf("%d_%d", j.Window.Start, j.Window.Size)
+	switch ref, _ := layout.ParseTombstone(j.Tombstone); j.Action {
+	case Compact:
+		return fmt.Sprintf("compact_%s_p%d.json", window, j.Partition)
+	case Sweep:
+		return fmt.Sprintf("delete_%s.json", ref.ID)
+	default:
+		return fmt.Sprintf("window_%s.json", window)
+	}
+}
+
+func (m *Maintainer) recordKey(job Job) string { return m.table.JobsPrefix() + job.recordName() }
+
+// readRecord returns a record and its version. One that is absent or damaged
+// reads as empty.
+func (m *Maintainer) readRecord(ctx context.Context, key string) (record, store.Version, error) {
+	r, version, err := layout.GetRecord[record](ctx, m.process.Store, key)
+	if errors.Is(err, store.ErrNotFound) || errors.Is(err, model.ErrCorrupt) {
+		return record{}, version, nil
+	}
+	return r, version, err
+}
+
+// held returns how much longer another attempt holds the record.
+func (m *Maintainer) held(r *record) time.Duration {
+	if m.Offline {
+		return 0
+	}
+	return max(r.HeldUntil.Sub(m.process.Now()), 0)
+}
+
+// resting returns how much longer the record's job must wait for its next try.
+func (m *Maintainer) resting(state *layout.State, r *record) time.Duration {
+	if m.Offline || r.Trouble.Parked && (m.RetryParked || m.remedied(state, &r.Trouble)) {
+		return 0
+	}
+	return max(r.RetryAt.Sub(m.process.Now()), 0)
+}
+
+// records is the listed content of a table's job folder.
+type records struct {
+	byName map[string]*record
+	names  []string
+	cursor bool // whether a tick has left a cursor
+}
+
+// recordCache spares a tick one request for each parked window and pending delete.
+type recordCache struct {
+	mu     sync.Mutex
+	byInfo map[store.Info]*record
+}
+
+func (m *Maintainer) listRecords(ctx context.Context) (records, error) {
+	cache := m.records
+	cache.mu.Lock()
+	known := cache.byInfo
+	cache.mu.Unlock()
+
+	found, listed := records{byName: map[string]*record{}}, map[store.Info]*record{}
+	for page, err := range layout.Pages(ctx, m.process.Store, store.ListOptions{Prefix: m.table.JobsPrefix()}) {
+		if err != nil {
+			return records{}, err
+		}
+		for _, info := range page.Objects {
+			name := strings.TrimPrefix(info.Key, m.table.JobsPrefix())
+			if name == cursorName {
+				found.cursor = true
+				continue
+			}
+			if listed[info] = known[info]; listed[info] == nil {
+				r, _, err := m.readRecord(ctx, info.Key)
+				if err != nil && !errors.Is(err, model.ErrNewerFormat) {
+					return records{}, err
+				}
+				r.Checkpoint = nil // large, and only its job needs it
+				listed[info] = &r
+			}
+			if r := listed[info]; r.Job.Action != "" && r.Job.recordName() == name {
+				found.byName[name], found.names = r, append(found.names, name)
+			}
+		}
+	}
+	cache.mu.Lock()
+	cache.byInfo = listed
+	cache.mu.Unlock()
+	return found, nil
+}

@@ -1,0 +1,95 @@
+package maintain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/internal/protocol"
+	"github.com/casementdb/casement/engine/internal/scan"
+)
+
+// ttlSample is how many of the newest objects UsesTTL opens.
+const ttlSample = 32
+
+// WindowReport describes a window to an operator.
+type WindowReport struct {
+	model.Window
+	Stage   Stage
+	Objects int
+	Bytes   int64
+	Reason  string
+}
+
+// Windows describes every window, from listings and records alone.
+func (m *Maintainer) Windows(ctx context.Context) ([]WindowReport, error) {
+	state, err := m.table.Refresh(ctx)
+	if err != nil {
+		return nil, err
+	}
+	recorded, err := m.listRecords(ctx)
+	if err != nil {
+		return nil, err
+	}
+	quarantined, err := m.table.Quarantined(ctx)
+	if err != nil {
+		return nil, err
+	}
+	parked := recorded.parked()
+
+	var reports []WindowReport
+	for w, err := range m.table.Windows(ctx, m.table.AllWindows()) {
+		if err != nil {
+			return nil, err
+		}
+		report := WindowReport{Window: w.Window, Stage: m.stage(state, w), Objects: len(w.Objects)}
+		for _, o := range w.Objects {
+			report.Bytes += o.Size
+		}
+		setAside := slices.IndexFunc(quarantined, func(o layout.Object) bool { return o.Window == w.Window })
+		switch r := parked[w.Window]; {
+		case report.Stage == Expired:
+		case r != nil && (r.Job.Action != Compact || report.Stage != Frozen):
+			report.Stage = Parked
+			report.Reason = fmt.Sprintf("%s (next try at %s)", r.Trouble.Cause, r.RetryAt.UTC().Format(time.RFC3339))
+		case setAside >= 0:
+			report.Reason = "its answers lack " + quarantined[setAside].Key
+		case report.Stage != Future && outsized(state, w.Window):
+			report.Reason = "to be moved into windows of " + model.FormatDuration(state.Options.WindowSize)
+		case report.Stage == Freezing && hasLateData(w):
+			report.Reason = "late data: sealed again once it has paused for " + model.FormatDuration(protocol.SettleTime)
+		}
+		reports = append(reports, report)
+	}
+	slices.SortFunc(reports, func(a, b WindowReport) int { return a.Compare(b.Window) })
+	return reports, nil
+}
+
+// hasLateData reports whether a sealed window has been written to since.
+func hasLateData(w layout.Window) bool {
+	var sealed, other model.Stamp
+	for _, o := range w.Objects {
+		if o.Kind == layout.Sealed {
+			sealed = max(sealed, o.ID.Stamp)
+		} else {
+			other = max(other, o.ID.Stamp)
+		}
+	}
+	return sealed != 0 && other > sealed
+}
+
+// UsesTTL reports whether one of the last objects of the table has a ttl.
+func (m *Maintainer) UsesTTL(ctx context.Context) (bool, error) {
+	var last []scan.Opened
+	for o, err := range m.table.Objects(ctx, m.table.AllWindows()) {
+		if err != nil {
+			return false, err
+		}
+		last = append(last[max(len(last)-ttlSample+1, 0):], scan.Opened{Object: o})
+	}
+	scan.OpenAll(ctx, m.cached, last)
+	return slices.ContainsFunc(last, func(o scan.Opened) bool { return o.Err == nil && o.File.HasTTL }), ctx.Err()
+}

@@ -1,0 +1,150 @@
+package maintain
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/internal/protocol"
+	"github.com/casementdb/casement/engine/internal/scan"
+)
+
+// splitWait is how long a seal waits, once, for the windows of another size
+// that overlap it to be split and dropped.
+const splitWait = 90 * time.Second
+
+// census is a complete listing of one window.
+type census struct {
+	layout.Window
+	scan.Survey
+	began time.Time
+	// overlapped means that a window of another size may hold some of its points,
+	// and setAside that a quarantined object may.
+	overlapped, setAside bool
+}
+
+func (a *attempt) takeCensus(ctx context.Context) (*census, error) {
+	w := a.job.Window
+	c := &census{Window: layout.Window{Window: w}, began: a.process.Now()}
+	// An object moves by a copy and then a delete. Looking before and after the
+	// listing finds it whichever way it is moving.
+	before, err := a.quarantineOverlaps(ctx, w.Range(a.state.Unit))
+	if err != nil {
+		return nil, err
+	}
+	listing, err := a.table.List(ctx, w.Range(a.state.Unit), layout.Stored)
+	if err != nil {
+		return nil, err
+	}
+	after, err := a.quarantineOverlaps(ctx, w.Range(a.state.Unit))
+	if err != nil {
+		return nil, err
+	}
+	c.setAside = before || after
+	for _, listed := range listing.Windows {
+		if listed.Window == w {
+			c.Objects = listed.Objects
+		} else {
+			c.overlapped = true
+		}
+	}
+	// Read after the listing, the mark dooms every listed point below it.
+	if a.state, err = a.table.Refresh(ctx); err != nil {
+		return nil, err
+	}
+	c.Survey = scan.SurveyCovers(ctx, a.cached, c.Objects)
+	a.Next = append(a.Next, a.reapJobs(w, c.Covers...)...)
+	return c, nil
+}
+
+func (m *Maintainer) quarantineOverlaps(ctx context.Context, r model.Range) (bool, error) {
+	state, err := m.table.State(ctx)
+	if err != nil {
+		return false, err
+	}
+	objects, err := m.table.Quarantined(ctx)
+	return slices.ContainsFunc(objects, func(o layout.Object) bool { return o.Window.Range(state.Unit).Overlaps(r) }), err
+}
+
+// seal merges all of a window: into one object, or into windows of the size in
+// force. It stores its output before any input is deleted. A crash in between
+// leaves points twice, which readers merge; the reverse would lose them.
+func (a *attempt) seal(ctx context.Context, backlog bool) error {
+	if !a.stage(a.state, layout.Window{Window: a.job.Window}).tended() {
+		return nil
+	}
+	if backlog { // too long to list within the reap delay, so shorten it first
+		queued := len(a.Next)
+		if err := a.compact(ctx, everyPartition); err != nil {
+			return err
+		}
+		if len(a.Next) > queued {
+			a.then(a.job, protocol.ReapDelay+busyWait)
+			return nil
+		}
+	}
+	c, err := a.takeCensus(ctx)
+	if err != nil || len(c.Live) == 0 {
+		return err
+	}
+	if !outsized(a.state, a.job.Window) {
+		wait, needed := a.sealWait(a.state, a.job.Window, c.Live)
+		switch {
+		case needed && wait > 0 && wait <= maxWait && !a.draining:
+			a.then(a.newJob(Seal, a.job.Window), wait)
+			return nil
+		case !needed || wait > 0:
+			return nil
+		case c.overlapped && !a.job.Deferred:
+			job := a.newJob(Seal, a.job.Window)
+			job.Deferred = true
+			a.then(job, splitWait)
+			return nil
+		}
+	}
+	return a.mergeWindow(ctx, c)
+}
+
+func (a *attempt) mergeWindow(ctx context.Context, c *census) error {
+	if len(c.Live) > a.config.FanIn {
+		slices.SortStableFunc(c.Live, func(x, y scan.Opened) int { return cmp.Compare(x.Size, y.Size) })
+		if _, err := a.mergeRun(ctx, 0, c.Live[:a.config.FanIn]); err != nil {
+			return err
+		}
+		return errPaused
+	}
+
+	cp, err := a.beginMerge(ctx, layout.Sealed, c.Live)
+	if err != nil {
+		return err
+	}
+	cp.Oldest = a.state.Unit.FromSeconds(a.state.Mark)
+	if outsized(a.state, a.job.Window) {
+		cp.Output = layout.Segment
+		for _, o := range c.Objects {
+			cp.Listed = append(cp.Listed, o.Name())
+		}
+		return a.split(ctx, cp)
+	}
+	if !c.overlapped && !c.setAside {
+		cp.Floor = a.floor(c.began, cp)
+	}
+	_, err = a.mergeObject(ctx, cp)
+	return err
+}
+
+// floor returns the stamp to which a merge of everything in a window may raise
+// older ones. Every acknowledged write and delete below it was in the listing,
+// so nothing is left that the difference between those stamps could decide.
+func (a *attempt) floor(listingBegan time.Time, cp *checkpoint) model.Stamp {
+	if a.Offline {
+		return cp.Newest
+	}
+	if a.process.Keeps(protocol.RuleSettleTime) {
+		listingBegan = listingBegan.Add(-protocol.SettleTime)
+	}
+	return min(model.StampAt(listingBegan), cp.Newest)
+}

@@ -1,0 +1,147 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/casementdb/casement/engine/internal/file"
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/store"
+)
+
+const (
+	// minPieceBytes is the least share of the routing buffer for each window.
+	// With less, a split would make a PUT for every few rows.
+	minPieceBytes  = 32 << 10
+	parallelPieces = 16
+	pointBytes     = 48 // in memory
+	// dropWait is how long a split waits for its Drop before it takes it for lost.
+	dropWait = 2 * time.Minute
+)
+
+var errOverflow = errors.New("the routing buffer overflowed")
+
+// split copies a window's points, with their stamps, into windows of the size in
+// force, and has the old objects dropped a reap delay after the last piece
+// exists. Until then readers merge both: no object covers one of another window.
+func (a *attempt) split(ctx context.Context, cp *checkpoint) error {
+	out := &router{attempt: a, merge: cp, rows: map[model.Window][]*model.Chunk{}}
+	if err := a.pour(ctx, cp, out); err != nil {
+		return err
+	}
+	if err := out.save(ctx, cp); err != nil {
+		return err
+	}
+	drop := a.newJob(Drop, a.job.Window)
+	drop.Names = cp.Listed
+	a.then(drop, a.reapDelay())
+	c := a.claim
+	c.Checkpoint, c.Trouble, c.RetryAt, c.keep = nil, trouble{}, a.process.Now().Add(dropWait), true
+	return nil
+}
+
+// drop deletes what a split has copied, and looks at where it went.
+func (a *attempt) drop(ctx context.Context) error {
+	w := a.job.Window
+	keys := make([]string, len(a.job.Names))
+	for i, name := range a.job.Names {
+		keys[i] = a.table.WindowPrefix(w) + name
+	}
+	if err := a.deleteObjects(ctx, keys); err != nil {
+		return err
+	}
+	if r, _, err := a.readRecord(ctx, a.recordKey(a.job)); err != nil {
+		return err
+	} else if a.held(&r) == 0 && r.Upload == nil {
+		if err := a.process.Store.Delete(ctx, []string{a.recordKey(a.job)}); err != nil {
+			return err
+		}
+	}
+	first := model.WindowAt(w.Start, a.state.Options.WindowSize).Start
+	jobs, err := a.planAll(ctx, a.state, a.table.Starting(a.state, first, w.End()-1), 0)
+	// Its neighbours have their own splits, which may be waiting for their drops.
+	a.Next = append(a.Next, slices.DeleteFunc(jobs, func(job Job) bool { return job.Action == Split && job.Window != w })...)
+	return err
+}
+
+// router is the routing buffer. It holds rows by window, and stores them all as
+// segments whenever it is full.
+type router struct {
+	*attempt
+	merge *checkpoint
+	rows  map[model.Window][]*model.Chunk
+	bytes int64
+}
+
+func (r *router) write(ctx context.Context, c *model.Chunk) error {
+	unit, size := r.state.Unit, r.state.Options.WindowSize
+	key := c.Clone()
+	r.bytes += int64(len(key.Metric) + len(key.Tags))
+	for from := 0; from < c.Len(); {
+		w := model.WindowAt(unit.Seconds(c.Times[from]), size)
+		_, to := c.Search(w.Range(unit))
+		row := &model.Chunk{Key: key}
+		row.AppendRange(&c.Points, from, to)
+		for i, text := range row.Texts {
+			row.Texts[i] = strings.Clone(text)
+			r.bytes += int64(len(text))
+		}
+		r.rows[w] = append(r.rows[w], row)
+		r.bytes += int64(unsafe.Sizeof(*row)) + pointBytes*int64(to-from)
+		from = to
+	}
+	buffer := r.config.RoutingBuffer
+	if r.bytes < buffer {
+		return nil
+	}
+	if buffer < minPieceBytes*int64(len(r.rows)) {
+		windows := int64(r.job.Window.Width()/size) + 2
+		return model.Errorf(errOverflow, "the routing buffer of %s is too small for rows bound for %d windows: "+
+			"raise --routing-buffer (CASEMENT_ROUTING_BUFFER) to %s, or change window_size in smaller steps",
+			humanize.IBytes(uint64(buffer)), len(r.rows), humanize.IBytes(uint64(minPieceBytes*windows)))
+	}
+	return r.save(ctx, nil)
+}
+
+// save stores all that the buffer holds, so a checkpoint needs nothing of it.
+func (r *router) save(ctx context.Context, _ *checkpoint) error {
+	var written atomic.Int64
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelPieces)
+	for _, w := range slices.SortedFunc(maps.Keys(r.rows), model.Window.Compare) {
+		rows, key := r.rows[w], r.table.ObjectKey(w, layout.Segment, 0, r.process.NewID(r.merge.Newest))
+		group.Go(func() error {
+			data, err := r.encode(rows)
+			if err = errors.Join(err, r.checkAge(r.merge)); err == nil {
+				_, err = r.process.Store.Put(ctx, key, data, store.PutOptions{})
+			}
+			written.Add(int64(len(data)))
+			return err
+		})
+	}
+	err := group.Wait()
+	clear(r.rows)
+	r.bytes = 0
+	r.Work.WrittenBytes += written.Load()
+	return err
+}
+
+func (r *router) encode(rows []*model.Chunk) ([]byte, error) {
+	piece := file.NewWriter(r.state.Unit, false)
+	for _, row := range rows {
+		if err := piece.Write(row); err != nil {
+			return nil, err
+		}
+	}
+	return piece.Finish(r.lineage(r.merge))
+}

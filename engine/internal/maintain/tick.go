@@ -1,0 +1,164 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/store"
+)
+
+const (
+	// recentWindows is how far a tick looks back beyond the windows that are
+	// closing, in case the ticks that should have sealed them were missed.
+	recentWindows = 8
+	recentPages   = 4
+)
+
+// Due is what a tick found.
+type Due struct {
+	Jobs   []Job
+	Parked int
+}
+
+// cursor is where the ticks' lap through the history stands.
+type cursor struct {
+	After string `json:"after"`
+}
+
+// Tick finds due jobs with a bounded number of requests.
+func (m *Maintainer) Tick(ctx context.Context) (Due, error) {
+	return m.findDue(ctx, func(state *layout.State, recorded records) ([]Job, error) {
+		jobs, whole, err := m.planHistoryPage(ctx, state, recorded.cursor)
+		if whole || err != nil {
+			return jobs, err
+		}
+		now, o := m.process.Now().Unix(), state.Options
+		first := now - wholeSeconds(o.FreezeAfter) - recentWindows*wholeSeconds(o.WindowSize)
+		recent, err := m.planAll(ctx, state, m.table.Starting(state, first, now+wholeSeconds(o.MaxFutureWindow)), recentPages)
+		return append(recent, jobs...), err
+	})
+}
+
+// Lap lists the whole table, and returns all that is due. It changes nothing.
+func (m *Maintainer) Lap(ctx context.Context) ([]Job, error) {
+	lap := *m
+	lap.draining = true
+	due, err := lap.findDue(ctx, func(state *layout.State, _ records) ([]Job, error) {
+		return lap.planAll(ctx, state, m.table.AllWindows(), 0)
+	})
+	return due.Jobs, err
+}
+
+func (m *Maintainer) findDue(ctx context.Context, planWindows func(*layout.State, records) ([]Job, error)) (Due, error) {
+	state, err := m.table.Refresh(ctx)
+	if err != nil {
+		return Due{}, err
+	}
+	recorded, err := m.listRecords(ctx)
+	if err != nil {
+		return Due{}, err
+	}
+	planned, err := m.planExpiry(ctx, state)
+	if err != nil {
+		return Due{}, err
+	}
+	windows, err := planWindows(state, recorded)
+	if err != nil {
+		return Due{}, err
+	}
+	planned = append(planned, windows...)
+	deletes, err := m.table.ListTombstones(ctx, "")
+	if err != nil {
+		return Due{}, err
+	}
+	for _, ref := range deletes {
+		planned = append(planned, Job{Action: Sweep, Table: m.table.Name(), Tombstone: ref.Key})
+	}
+
+	due := Due{Jobs: m.recordedJobs(state, recorded), Parked: len(recorded.parked())}
+	seen := map[string]bool{}
+	for _, job := range planned {
+		// A job with a record runs when the record says so. Compaction goes on around damage.
+		r := recorded.byName[job.recordName()]
+		free := r == nil || job.Action == Reap || job.Action == Compact && len(r.Trouble.Damaged) > 0 && m.resting(state, r) > 0
+		if key := job.Key(); free && !seen[key] {
+			seen[key], due.Jobs = true, append(due.Jobs, job)
+		}
+	}
+	return due, nil
+}
+
+// recordedJobs returns the unfinished jobs that are due again.
+func (m *Maintainer) recordedJobs(state *layout.State, recorded records) (jobs []Job) {
+	for _, name := range recorded.names {
+		r := recorded.byName[name]
+		wait := max(m.resting(state, r), min(m.held(r), busyWait))
+		if r.Job.Action != Sweep && r.Job.Window.End() <= state.Mark {
+			wait = 0 // nothing is left to do but to clear the record
+		}
+		if wait == 0 || m.draining && wait <= patience && !r.Trouble.Parked {
+			job := m.after(wait, r.Job)
+			job.Table = m.table.Name() // the folder may have been copied from another table
+			jobs = append(jobs, job)
+		}
+	}
+	return jobs
+}
+
+// parked returns the record that keeps each parked window so.
+func (rs records) parked() map[model.Window]*record {
+	parked := map[model.Window]*record{}
+	for _, name := range rs.names {
+		if r := rs.byName[name]; r.Trouble.Parked && r.Job.Action != Sweep {
+			parked[r.Job.Window] = r
+		}
+	}
+	return parked
+}
+
+// planAll plans the windows of a listing, in at most so many pages if not 0.
+func (m *Maintainer) planAll(ctx context.Context, state *layout.State, opts store.ListOptions, pages int) (jobs []Job, _ error) {
+	opts.Limit = 0 // so that only a real backlog fills a page
+	for {
+		page, err := m.table.ListPage(ctx, opts)
+		if err != nil {
+			return nil, err
+		}
+		jobs = append(jobs, m.planPage(ctx, state, page)...)
+		if opts.After, pages = page.Next, pages-1; page.Next == "" || pages == 0 {
+			return jobs, nil
+		}
+	}
+}
+
+func (m *Maintainer) planPage(ctx context.Context, state *layout.State, page layout.WindowPage) (jobs []Job) {
+	for _, w := range page.Windows {
+		jobs = append(jobs, m.plan(ctx, state, w, page.Backlog)...)
+	}
+	return jobs
+}
+
+// planHistoryPage plans the next page of the lap, and reports whether that page
+// is the whole table. Rival ticks may repeat a page, which does no harm.
+func (m *Maintainer) planHistoryPage(ctx context.Context, state *layout.State, midLap bool) (_ []Job, whole bool, err error) {
+	bucket, key, opts := m.process.Store, m.table.JobsPrefix()+cursorName, m.table.AllWindows()
+	if midLap {
+		at, _, err := layout.GetRecord[cursor](ctx, bucket, key)
+		if err != nil && !errors.Is(err, store.ErrNotFound) && !errors.Is(err, model.ErrCorrupt) {
+			return nil, false, err
+		}
+		opts.After = at.After
+	}
+	page, err := m.table.ListPage(ctx, opts)
+	switch {
+	case err != nil:
+		return nil, false, err
+	case page.Next != "":
+		_, err = layout.PutRecord(ctx, bucket, key, cursor{page.Next}, store.PutOptions{})
+	case midLap:
+		err = bucket.Delete(ctx, []string{key})
+	}
+	return m.planPage(ctx, state, page), opts.After == "" && page.Next == "", err
+}

@@ -1,0 +1,147 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/internal/scan"
+	"github.com/casementdb/casement/engine/store"
+)
+
+// verifyBatch is how many objects are checked at once.
+const verifyBatch = 8
+
+// Verification is what Verify found.
+type Verification struct {
+	Objects, Bytes int64
+	Problems       []Problem
+}
+
+// Problem is an object that cannot be used. engine.Problem has the same fields.
+type Problem struct {
+	Key     string
+	Err     error
+	MovedTo string
+}
+
+func unusable(err error) bool {
+	return errors.Is(err, model.ErrCorrupt) || errors.Is(err, model.ErrNewerFormat)
+}
+
+// Verify checks every object and tombstone. It never moves a tombstone, which
+// would bring deleted points back, nor an object of a newer format.
+func (m *Maintainer) Verify(ctx context.Context, quarantine bool) (v Verification, err error) {
+	a := &attempt{Maintainer: m}
+	if a.state, err = m.table.Refresh(ctx); err != nil {
+		return v, err
+	}
+	var batch []layout.Object
+	for o, err := range m.table.Objects(ctx, m.table.AllWindows()) {
+		if err != nil {
+			return v, err
+		}
+		if batch = append(batch, o); len(batch) == verifyBatch {
+			if err := a.verify(ctx, &v, batch, quarantine); err != nil {
+				return v, err
+			}
+			batch = batch[:0]
+		}
+	}
+	if err := a.verify(ctx, &v, batch, quarantine); err != nil {
+		return v, err
+	}
+
+	refs, err := m.table.ListTombstones(ctx, "")
+	for _, ref := range refs {
+		if _, err := m.table.Tombstone(ctx, ref); unusable(err) {
+			v.Problems = append(v.Problems, Problem{Key: ref.Key, Err: err})
+		} else if err != nil {
+			return v, err
+		}
+	}
+	return v, err
+}
+
+func (a *attempt) verify(ctx context.Context, v *Verification, objects []layout.Object, quarantine bool) error {
+	results := make([]error, len(objects))
+	err := scan.Each(ctx, objects, func(ctx context.Context, i int, o layout.Object) error {
+		f, err := a.open(ctx, o)
+		if err == nil {
+			err = f.Verify(ctx)
+		}
+		if results[i] = err; unusable(err) || errors.Is(err, store.ErrNotFound) {
+			return nil
+		}
+		return err
+	})
+	for i := 0; i < len(objects) && err == nil; i++ {
+		o, problem := objects[i], Problem{Key: objects[i].Key, Err: results[i]}
+		v.Objects, v.Bytes = v.Objects+1, v.Bytes+o.Size
+		if quarantine && errors.Is(problem.Err, model.ErrCorrupt) {
+			problem.MovedTo, err = a.setAside(ctx, o)
+		}
+		if unusable(problem.Err) {
+			v.Problems = append(v.Problems, problem)
+		}
+	}
+	return err
+}
+
+// setAside moves an object to the quarantine, and unparks its window.
+func (a *attempt) setAside(ctx context.Context, o layout.Object) (movedTo string, _ error) {
+	key := a.table.QuarantineKey(o.Key)
+	if err := a.copyObject(ctx, o.Key, key); err != nil {
+		return "", err
+	}
+	if err := a.process.Store.Delete(ctx, []string{o.Key}); err != nil {
+		return "", err
+	}
+	recorded, err := a.listRecords(ctx)
+	var parked []string
+	for _, name := range recorded.names {
+		if r := recorded.byName[name]; r.Job.Window == o.Window && r.Trouble.Parked && r.Upload == nil {
+			parked = append(parked, a.table.JobsPrefix()+name)
+		}
+	}
+	return key, errors.Join(err, a.process.Store.Delete(ctx, parked))
+}
+
+func (m *Maintainer) copyObject(ctx context.Context, from, to string) (err error) {
+	bucket := m.process.Store
+	body, info, err := bucket.Get(ctx, from, store.GetOptions{})
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	data := make([]byte, min(info.Size, max(int64(m.config.PartBytes), info.Size/store.MaxParts+1)))
+	if int64(len(data)) == info.Size {
+		if _, err = io.ReadFull(body, data); err == nil {
+			_, err = bucket.Put(ctx, to, data, store.PutOptions{})
+		}
+		return err
+	}
+
+	started, err := bucket.StartUpload(ctx, to)
+	if err != nil {
+		return err
+	}
+	var parts []store.Part
+	for left := info.Size; left > 0 && err == nil; left -= int64(len(data)) {
+		data = data[:min(left, int64(len(data)))]
+		if _, err = io.ReadFull(body, data); err == nil {
+			var stored store.Part
+			stored, err = bucket.PutPart(ctx, started, len(parts)+1, data)
+			parts = append(parts, stored)
+		}
+	}
+	if err == nil {
+		err = bucket.FinishUpload(ctx, started, parts)
+	}
+	if err != nil {
+		return errors.Join(err, bucket.AbortUpload(ctx, started))
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"context"
+	"time"
+)
+
+// WindowState is where a window stands in its life.
+type WindowState string
+
+// The states of a window.
+const (
+	Future   WindowState = "future"   // beyond MaxFutureWindow, and left alone
+	Current  WindowState = "current"  // not ended yet
+	Closing  WindowState = "closing"  // ended less than FreezeAfter ago
+	Freezing WindowState = "freezing" // due for its seal, or about to be
+	Frozen   WindowState = "frozen"   // one sealed object
+	Parked   WindowState = "parked"   // its maintenance keeps failing
+	Expired  WindowState = "expired"  // invisible, and not yet deleted
+)
+
+// Window describes a window that holds objects.
+type Window struct {
+	Start time.Time
+	Size  time.Duration
+	State WindowState
+	// Objects and Bytes include replaced objects that are not yet deleted.
+	Objects int
+	Bytes   int64
+	// Reason says why a window is parked and what clears it, or what another
+	// one waits for. It is empty for most.
+	Reason string
+}
+
+// Windows lists the table's windows, oldest first. It reads none of their data.
+func (t *Table) Windows(ctx context.Context) ([]Window, error) {
+	reports, err := t.maintainer.Windows(ctx)
+	windows := make([]Window, len(reports))
+	for i, r := range reports {
+		windows[i] = Window{
+			Start: r.StartTime(), Size: r.Width(), State: WindowState(r.Stage),
+			Objects: r.Objects, Bytes: r.Bytes, Reason: r.Reason,
+		}
+	}
+	return windows, err
+}
+
+// WouldExpire returns the windows with points that are visible now, and that
+// these options would expire.
+func (t *Table) WouldExpire(ctx context.Context, options Options) ([]Window, error) {
+	state, err := t.stored.Refresh(ctx)
+	if err != nil {
+		return nil, err
+	}
+	now := t.stored.Process.Now()
+	changed := *state
+	changed.Options.Retention, changed.Options.WindowSize = options.Retention, options.WindowSize
+	if err := changed.Options.Check(); err != nil {
+		return nil, err
+	}
+	before, after := state.Horizon(now), changed.Horizon(now)
+	if after <= before {
+		return nil, nil
+	}
+	windows, err := t.Windows(ctx)
+	var lost []Window
+	for _, w := range windows {
+		if w.Start.Unix() < after && w.Start.Add(w.Size).Unix() > before {
+			lost = append(lost, w)
+		}
+	}
+	return lost, err
+}
+
+// UsesTTL reports whether a point of the table's newest windows has a ttl.
+func (t *Table) UsesTTL(ctx context.Context) (bool, error) { return t.maintainer.UsesTTL(ctx) }
