@@ -107,3 +107,6 @@ func TestWritesAndDeletesBetweenASealsStepsHold(t *testing.T) {
 		wantNoDebris(t, s)
 	})
 }
+
+// A seal must look at the clock by the bytes that it has merged, too.
+func TestSealOfFewLargeTextsGoesOnFromCheckpoints(t *testing.T) { wantSealInSteps(t, 100, 128<<10, 3) }
