@@ -210,3 +210,22 @@ func TestCompactionGoesOnAroundADamagedSegment(t *testing.T) {
 		wantValues(t, reopen(t, s), "a=1 b=2")
 	})
 }
+
+func TestExpiryClearsAParkedWindowsRecord(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, key := twoDueWindows(t)
+		damage(t, s, key)
+		table := reopen(t, s)
+		if _, err := table.Maintain(t.Context(), online); !errors.Is(err, engine.ErrCorrupt) {
+			t.Fatalf("got %v", err)
+		}
+		setRetention(t, table, time.Hour)
+		maintain(t, table, online)
+		wantWindows(t, table, "")
+		runJobs(t, s, tick(t, table).Jobs)
+		if due := tick(t, table); due.Parked > 0 || len(due.Jobs) > 0 {
+			t.Errorf("in an empty table a tick finds %+v", due)
+		}
+		wantNoDebris(t, s)
+	})
+}
