@@ -118,3 +118,16 @@ func TestQuarantinedObjectStillCountsWhenItIsPutBack(t *testing.T) {
 		wantNoDebris(t, s)
 	})
 }
+
+func TestVerifyReadsATombstoneThatAQueryHasCached(t *testing.T) {
+	s := memstore.New()
+	table := createTable(t, s, nil)
+	put(t, table, long("a", yesterday, 1))
+	deleteHost(t, table, "b")
+	wantValues(t, table, "a=1")
+	key := "tables/plant/deletes/" + keysUnder(t, s, "deletes/")[0]
+	damage(t, s, key)
+	if problems := verify(t, table, engine.VerifyOptions{}).Problems; len(problems) != 1 || problems[0].Key != key {
+		t.Errorf("%s is bad, and Verify found %+v", key, problems)
+	}
+}
