@@ -25,6 +25,10 @@ func parseQuery(body []byte, precision time.Duration, now time.Time) ([]engine.Q
 	if err != nil {
 		return nil, err
 	}
+	return readQuery(node, precision, now)
+}
+
+func readQuery(node queryNode, precision time.Duration, now time.Time) (_ []engine.Query, err error) {
 	root := queryField{node, "query", &err}
 	metrics := root.get("metrics")
 	if !metrics.given() {
@@ -112,15 +116,20 @@ func parseQueryFilter(tags queryField) []engine.TagFilter {
 			if value == "" {
 				tags.failf("%s value must not be null or empty", path)
 			}
-			if pattern, ok := strings.CutPrefix(value, "regex:"); ok {
-				filter.Patterns = append(filter.Patterns, pattern)
-			} else {
-				filter.Values = append(filter.Values, value)
-			}
+			AddTagValue(&filter, value)
 		}
 		filters = append(filters, filter)
 	}
 	return filters
+}
+
+// AddTagValue lets a filter pass one more value or, after "regex:", a pattern.
+func AddTagValue(filter *engine.TagFilter, value string) {
+	if pattern, ok := strings.CutPrefix(value, "regex:"); ok {
+		filter.Patterns = append(filter.Patterns, pattern)
+	} else {
+		filter.Values = append(filter.Values, value)
+	}
 }
 
 // feature returns the name of an aggregator, a grouping or a plugin.

@@ -1,0 +1,56 @@
+// Package report holds the reports that the command and the HTTP API both give,
+// in their JSON form. It imports only the engine.
+package report
+
+import (
+	"context"
+	"time"
+
+	"github.com/casementdb/casement/engine"
+)
+
+// Window is an engine.Window.
+type Window struct {
+	Start   string             `json:"start"`
+	Size    string             `json:"size"`
+	State   engine.WindowState `json:"state"`
+	Objects int                `json:"objects"`
+	Bytes   int64              `json:"bytes"`
+	Reason  string             `json:"reason"`
+}
+
+// Windows lists a table's windows, oldest first.
+func Windows(ctx context.Context, table *engine.Table) ([]Window, error) {
+	windows, err := table.Windows(ctx)
+	if err != nil {
+		return nil, err
+	}
+	reports := make([]Window, len(windows))
+	for i, w := range windows {
+		reports[i] = Window{
+			Start: w.Start.UTC().Format(time.RFC3339), Size: engine.FormatDuration(w.Size),
+			State: w.State, Objects: w.Objects, Bytes: w.Bytes, Reason: w.Reason,
+		}
+	}
+	return reports, nil
+}
+
+// Deletion is what a delete would remove from one metric.
+type Deletion struct {
+	Name   string `json:"name"`
+	Series int64  `json:"series"`
+	Points int64  `json:"points"`
+	// First and Last are the times of the oldest and newest point, or nil.
+	First *time.Time `json:"first"`
+	Last  *time.Time `json:"last"`
+}
+
+// PreviewDelete counts what a delete would remove now.
+func PreviewDelete(ctx context.Context, table *engine.Table, d engine.Deletion) (Deletion, error) {
+	preview, err := table.PreviewDelete(ctx, d)
+	report := Deletion{Name: d.Metric, Series: preview.Series, Points: preview.Points}
+	if preview.Points > 0 {
+		report.First, report.Last = new(preview.First.UTC()), new(preview.Last.UTC())
+	}
+	return report, err
+}
