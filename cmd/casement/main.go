@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/engine/store"
 	"github.com/casementdb/casement/internal/storeurl"
 	"github.com/casementdb/casement/internal/version"
 )
@@ -49,7 +50,8 @@ type failure struct{ error }
 
 // globals are the flags that every command takes.
 type globals struct {
-	store, table string
+	store, table  string
+	routingBuffer byteSize // a flag only of the commands that maintain
 }
 
 func rootCommand() *cobra.Command {
@@ -67,20 +69,27 @@ func rootCommand() *cobra.Command {
 	root.PersistentFlags().StringVar(&g.store, "store", "",
 		"a directory, s3://bucket/prefix or minio://host:port/bucket/prefix (default $CASEMENT_STORE, or "+defaultStore+")")
 	root.PersistentFlags().StringVar(&g.table, "table", engine.DefaultTable, "the table to use")
-	root.AddCommand(serveCommand(&g), tableCommand(&g), queryCommand(&g))
+	root.AddCommand(serveCommand(&g), tableCommand(&g), queryCommand(&g), deleteCommand(&g),
+		windowsCommand(&g), maintainCommand(&g), verifyCommand(&g))
 	return root
 }
 
-// withDB makes a command's RunE. Mistakes of usage belong in Args or PreRunE,
+type runE = func(*cobra.Command, []string) error
+
+// withStore makes a command's RunE. Mistakes of usage belong in Args or PreRunE,
 // which run before the store is opened.
-func (g *globals) withDB(run func(cmd *cobra.Command, db *engine.DB, args []string) error) func(*cobra.Command, []string) error {
+func (g *globals) withStore(run func(cmd *cobra.Command, bucket store.Store, config engine.Config, args []string) error) runE {
 	return func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("store") && g.store == "" {
 			return errors.New("--store is empty") // most likely an unset shell variable
 		}
+		config, err := g.engineConfig()
+		if err != nil {
+			return err
+		}
 		bucket, err := storeurl.Open(cmd.Context(), cmp.Or(g.store, os.Getenv("CASEMENT_STORE"), defaultStore))
 		if err == nil {
-			err = run(cmd, engine.Open(bucket, engine.Config{}), args)
+			err = run(cmd, bucket, config, args)
 		}
 		if err != nil {
 			return failure{err}
@@ -89,6 +98,24 @@ func (g *globals) withDB(run func(cmd *cobra.Command, db *engine.DB, args []stri
 	}
 }
 
+// withDB is withStore for a command that needs only the database.
+func (g *globals) withDB(run func(cmd *cobra.Command, db *engine.DB, args []string) error) runE {
+	return g.withStore(func(cmd *cobra.Command, bucket store.Store, config engine.Config, args []string) error {
+		return run(cmd, engine.Open(bucket, config), args)
+	})
+}
+
+// withTable is withDB for a command that needs only the table of --table.
+func (g *globals) withTable(run func(cmd *cobra.Command, table *engine.Table) error) runE {
+	return g.withDB(func(cmd *cobra.Command, db *engine.DB, _ []string) error {
+		table, err := db.Table(cmd.Context(), g.table)
+		if err != nil {
+			return err
+		}
+		return run(cmd, table)
+	})
+}
+
 func printJSON(w io.Writer, report any) error {
-	return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.WithIndent("  ")), report)
+	return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true)), report)
 }

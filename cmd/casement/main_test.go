@@ -1,9 +1,12 @@
 package main
 
 import (
-	"bytes"
+	"context"
+	"errors"
 	"os"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,8 +29,9 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits,
-			"store": func(ts *testscript.TestScript, _ bool, args []string) { storeFile(t, ts, args[0], args[1]) },
+			"exits":  exits,
+			"damage": damage,
+			"store":  func(ts *testscript.TestScript, _ bool, args []string) { storeFile(t, ts, args[0], args[1]) },
 		},
 	})
 }
@@ -39,19 +43,43 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
+// damage runs "damage PATTERN": it changes a byte in the first file that matches.
+func damage(ts *testscript.TestScript, _ bool, args []string) {
+	paths, err := filepath.Glob(ts.MkAbs(args[0]))
+	if err != nil || len(paths) == 0 {
+		ts.Fatalf("no file matches %s: %v", args[0], err)
+	}
+	data := []byte(ts.ReadFile(paths[0]))
+	data[len(data)-20] ^= 0xff
+	ts.Check(os.WriteFile(paths[0], data, 0o600))
+}
+
 // storeFile runs "store TABLE FILE": it writes the file's points to the default
 // store. NOW in the file stands for the present.
 func storeFile(t *testing.T, ts *testscript.TestScript, name, file string) {
 	bucket, err := storeurl.Open(t.Context(), ts.MkAbs(defaultStore))
 	ts.Check(err)
-	table, err := engine.Open(bucket, engine.Config{}).Table(t.Context(), name)
-	ts.Check(err)
-	batch, err := table.NewBatch(t.Context())
-	ts.Check(err)
-	body := bytes.ReplaceAll([]byte(ts.ReadFile(file)), []byte("NOW"), strconv.AppendInt(nil, time.Now().UnixMilli(), 10))
-	problems, err := kairos.DecodeWrite(bytes.NewReader(body), time.Millisecond, batch)
-	if err != nil || problems != nil {
-		ts.Fatalf("decode %s: %v %v", file, problems, err)
+	body := strings.ReplaceAll(ts.ReadFile(file), "NOW", strconv.FormatInt(time.Now().UnixMilli(), 10))
+	writePoints(ts, engine.Open(bucket, engine.Config{}), name, body)
+}
+
+// fataler is a test or a script.
+type fataler interface {
+	Fatalf(format string, args ...any)
+}
+
+func writePoints(t fataler, db *engine.DB, name, body string) {
+	ctx := context.Background()
+	table, err := db.Table(ctx, name)
+	if err != nil {
+		t.Fatalf("%v", err)
 	}
-	ts.Check(table.Write(t.Context(), batch))
+	batch, err := table.NewBatch(ctx)
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	problems, err := kairos.DecodeWrite(strings.NewReader(body), time.Millisecond, batch)
+	if err := errors.Join(err, table.Write(ctx, batch)); err != nil || problems != nil {
+		t.Fatalf("writing %s: %v %v", body, problems, err)
+	}
 }

@@ -82,11 +82,7 @@ func (q *queryRun) run(cmd *cobra.Command, db *engine.DB, args []string) error {
 		return err
 	}
 
-	options, err := table.Options(ctx)
-	if err != nil {
-		return err
-	}
-	zone, err := engine.LoadTimeZone(options.TimeZone)
+	zone, err := tableZone(ctx, table)
 	if err != nil {
 		return err
 	}
@@ -120,13 +116,13 @@ func (q *queryRun) request(input io.Reader, args []string) ([]byte, error) {
 type queryFlags struct {
 	metric, aggregator, order string
 	since, sampling           time.Duration
-	tags                      map[string][]string
+	tags                      tagValues
 	groupBy                   []string
 	limit                     uint
 }
 
 func (f *queryFlags) define() *pflag.FlagSet {
-	f.since, f.order, f.tags = time.Hour, "asc", map[string][]string{}
+	f.since, f.order, f.tags = time.Hour, "asc", tagValues{}
 	duration := func(into *time.Duration) func(string) error {
 		return func(text string) (err error) {
 			if *into, err = engine.ParseDuration(text); err == nil && (*into == 0 || *into%time.Millisecond != 0) {
@@ -138,14 +134,7 @@ func (f *queryFlags) define() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.StringVar(&f.metric, "metric", "", "the metric's `name`")
 	flags.Func("since", "the `duration` to look back, such as 15m or 7d (default 1h)", duration(&f.since))
-	flags.Func("tag", "keep series with this `name=value`; repeat a name to allow several values", func(text string) error {
-		name, value, _ := strings.Cut(text, "=")
-		if name == "" || value == "" {
-			return errors.New("write it like host=gw1")
-		}
-		f.tags[name] = append(f.tags[name], value)
-		return nil
-	})
+	f.tags.addFlag(flags)
 	flags.StringSliceVar(&f.groupBy, "group-by", nil, "the `tags` to group by, with commas between")
 	flags.StringVar(&f.aggregator, "aggregator", "", "the aggregator's `name`, such as avg, sum, min, max, count, first or last")
 	flags.Func("sampling", "the `duration` of the aggregator's buckets", duration(&f.sampling))

@@ -59,6 +59,7 @@ func (t *tableCommands) create() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			warnOfPlannedWindows(cmd, options)
 			return t.print(cmd, table)
 		}),
 	}
@@ -68,9 +69,11 @@ func (t *tableCommands) create() *cobra.Command {
 
 func (t *tableCommands) set() *cobra.Command {
 	var changes optionChanges
+	var yes bool
 	cmd := &cobra.Command{
 		Use:   "set [NAME]",
 		Short: "Change a table's options",
+		Long:  "Change a table's options. If that would expire stored data, set says how much, and asks.",
 		Example: `  casement table set plant --retention 365d --partitions 4
   casement table set plant --retention none`,
 		Args: t.takeName,
@@ -80,33 +83,41 @@ func (t *tableCommands) set() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: t.withDB(func(cmd *cobra.Command, db *engine.DB, _ []string) error {
-			table, err := db.Table(cmd.Context(), t.table)
+		RunE: t.withTable(func(cmd *cobra.Command, table *engine.Table) error {
+			options, err := table.Options(cmd.Context())
 			if err != nil {
+				return err
+			}
+			changes.apply(&options)
+			if err := confirmExpiry(cmd, table, options, yes); err != nil {
 				return err
 			}
 			if err := table.SetOptions(cmd.Context(), changes.apply); err != nil {
 				return err
 			}
+			warnOfPlannedWindows(cmd, options)
 			return t.print(cmd, table)
 		}),
 	}
 	changes.addFlags(cmd.Flags(), false)
+	cmd.Flags().BoolVar(&yes, "yes", false, "expire stored data without asking")
 	return cmd
 }
 
 func (t *tableCommands) show() *cobra.Command {
 	return &cobra.Command{
 		Use:     "show [NAME]",
-		Short:   "Show a table's options",
+		Short:   "Show a table's options, and warn if they do not suit its data",
 		Example: "  casement table show plant --json",
 		Args:    t.takeName,
-		RunE: t.withDB(func(cmd *cobra.Command, db *engine.DB, _ []string) error {
-			table, err := db.Table(cmd.Context(), t.table)
-			if err != nil {
+		RunE: t.withTable(func(cmd *cobra.Command, table *engine.Table) error {
+			if err := t.print(cmd, table); err != nil {
 				return err
 			}
-			return t.print(cmd, table)
+			if err := warnOfStoredData(cmd, table); err != nil {
+				warnf(cmd, "the table's data could not be checked against its options: %v", err)
+			}
+			return nil
 		}),
 	}
 }

@@ -1,5 +1,5 @@
 // Package serve runs every function of Casement in one process. It imports the
-// engine, the handlers and the telnet server.
+// engine, the handlers, the schedule and the telnet server.
 package serve
 
 import (
@@ -10,13 +10,17 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/casementdb/casement/cmd/casement/internal/telnet"
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/engine/store"
 	"github.com/casementdb/casement/internal/api"
+	"github.com/casementdb/casement/internal/api/admin"
 	"github.com/casementdb/casement/internal/api/query"
 	"github.com/casementdb/casement/internal/api/write"
+	"github.com/casementdb/casement/internal/jobs"
 )
 
 // Off is the telnet address that turns telnet off.
@@ -31,17 +35,19 @@ const (
 	stopGrace = 20 * time.Second
 )
 
-// Config says where to listen.
+// Config says where to listen, and what else to do.
 type Config struct {
 	HTTP        string // host:port
 	Telnet      string // host:port, or Off
 	TelnetTable string
+	NoMaintain  bool // another process maintains the store
+	Engine      engine.Config
 	Log         *slog.Logger
 }
 
-// Run serves db until ctx is done, and then finishes the work that it has
-// taken. It returns nil only if no point was lost.
-func Run(ctx context.Context, db *engine.DB, config Config) error {
+// Run serves the database in bucket until ctx is done, and then finishes the
+// requests that it has taken. It returns nil only if no point was lost.
+func Run(ctx context.Context, bucket store.Store, config Config) error {
 	webListener, err := listen("--listen", config.HTTP)
 	if err != nil {
 		return err
@@ -56,6 +62,11 @@ func Run(ctx context.Context, db *engine.DB, config Config) error {
 		defer lineListener.Close()
 		telnetAddress = lineListener.Addr().String()
 	}
+	schedule := jobs.New(config.Log)
+	if !config.NoMaintain {
+		bucket = schedule.Watch(bucket)
+	}
+	db := engine.Open(bucket, config.Engine)
 	table, err := check(ctx, db, config.TelnetTable)
 	if err != nil {
 		return err
@@ -64,6 +75,10 @@ func Run(ctx context.Context, db *engine.DB, config Config) error {
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	var maintenance sync.WaitGroup
+	if !config.NoMaintain {
+		maintenance.Go(func() { schedule.Run(ctx, db) })
+	}
 	telnetDone := make(chan error, 1)
 	if lineListener == nil {
 		telnetDone <- nil
@@ -71,8 +86,10 @@ func Run(ctx context.Context, db *engine.DB, config Config) error {
 		lines := &telnet.Server{NewBatch: telnet.TableBatches(table), Log: config.Log, Grace: stopGrace}
 		go func() { telnetDone <- lines.Serve(ctx, lineListener) }()
 	}
-	err = serveHTTP(ctx, db, webListener, config.Log)
+	routes := slices.Concat(write.Routes(db), query.Routes(db), admin.Routes(db, schedule.TickSoon))
+	err = serveHTTP(ctx, api.New(config.Log, routes...), webListener, config.Log)
 	stop()
+	maintenance.Wait()
 	return errors.Join(err, <-telnetDone)
 }
 
@@ -86,9 +103,9 @@ func check(ctx context.Context, db *engine.DB, table string) (*engine.Table, err
 	return db.Table(ctx, table)
 }
 
-func serveHTTP(ctx context.Context, db *engine.DB, listener *net.TCPListener, log *slog.Logger) error {
+func serveHTTP(ctx context.Context, handler http.Handler, listener *net.TCPListener, log *slog.Logger) error {
 	server := &http.Server{
-		Handler:           api.New(log, slices.Concat(write.Routes(db), query.Routes(db))...),
+		Handler:           handler,
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       requestTimeout,
 		IdleTimeout:       idleTimeout,

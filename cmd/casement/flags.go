@@ -1,0 +1,58 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/pflag"
+
+	"github.com/casementdb/casement/engine"
+)
+
+const routingBufferVariable = "CASEMENT_ROUTING_BUFFER"
+
+// byteSize is a number of bytes, or 0 if none was given.
+type byteSize int64
+
+func (s *byteSize) set(text string) error {
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size == 0 || size > math.MaxInt64 {
+		return errors.New("write a size above zero, such as 256MiB")
+	}
+	*s = byteSize(size)
+	return nil
+}
+
+func (g *globals) addRoutingBuffer(flags *pflag.FlagSet) {
+	flags.Func("routing-buffer",
+		"the `size` of the memory that routes an old window's rows to new windows (default $"+routingBufferVariable+", or 64MiB)",
+		g.routingBuffer.set)
+}
+
+func (g *globals) engineConfig() (engine.Config, error) {
+	size := g.routingBuffer
+	if text := os.Getenv(routingBufferVariable); size == 0 && text != "" {
+		if err := size.set(text); err != nil {
+			return engine.Config{}, fmt.Errorf("%s is %q: %w", routingBufferVariable, text, err)
+		}
+	}
+	return engine.Config{RoutingBufferBytes: int64(size)}, nil
+}
+
+// tagValues are the values that --tag allows for each name.
+type tagValues map[string][]string
+
+func (t tagValues) addFlag(flags *pflag.FlagSet) {
+	flags.Func("tag", "select series with this `name=value`; repeat a name to allow several values", func(text string) error {
+		name, value, _ := strings.Cut(text, "=")
+		if name == "" || value == "" {
+			return errors.New("write it like host=gw1")
+		}
+		t[name] = append(t[name], value)
+		return nil
+	})
+}

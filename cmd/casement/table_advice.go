@@ -1,0 +1,93 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/casementdb/casement/engine"
+)
+
+// manyWindows is the number past which long queries and whole listings drag.
+const manyWindows = 10_000
+
+const day = 24 * time.Hour
+
+// suggestedSizes end in one that is enough for the longest retention.
+var suggestedSizes = []time.Duration{time.Minute, 15 * time.Minute, time.Hour, 6 * time.Hour, day, 7 * day, 30 * day, 360 * day}
+
+// suggestSize returns the smallest round size at which these windows, joined,
+// would not be too many.
+func suggestSize(windows int64, size time.Duration) string {
+	var suggested time.Duration
+	for _, suggested = range suggestedSizes {
+		if float64(windows)*size.Seconds() <= manyWindows*suggested.Seconds() {
+			break
+		}
+	}
+	return engine.FormatDuration(suggested)
+}
+
+func warnOfPlannedWindows(cmd *cobra.Command, options engine.Options) {
+	windows := int64(options.Retention / options.WindowSize)
+	if windows <= manyWindows {
+		return
+	}
+	warnf(cmd, "a retention of %s keeps %s of %s, and a query reads an object for each one in its range. Consider --window-size %s.",
+		engine.FormatDuration(options.Retention), count(windows, "window"), engine.FormatDuration(options.WindowSize),
+		suggestSize(windows, options.WindowSize))
+}
+
+func warnOfStoredData(cmd *cobra.Command, table *engine.Table) error {
+	ctx := cmd.Context()
+	options, err := table.Options(ctx)
+	if err != nil {
+		return err
+	}
+	windows, err := table.Windows(ctx)
+	if err != nil {
+		return err
+	}
+	warnOfStoredWindows(cmd, options, windows)
+	if options.Retention != 0 {
+		return nil
+	}
+	usesTTL, err := table.UsesTTL(ctx)
+	if usesTTL {
+		warnf(cmd, "points have a ttl, but the table has no retention. A ttl only hides a point: set --retention to free its space.")
+	}
+	return err
+}
+
+func warnOfStoredWindows(cmd *cobra.Command, options engine.Options, windows []engine.Window) {
+	if len(windows) <= manyWindows {
+		warnOfPlannedWindows(cmd, options)
+		return
+	}
+	const warning = "the table has %s, and a query reads an object for each one in its range. "
+	if size := windows[0].Size; size < options.WindowSize {
+		warnf(cmd, warning+"Maintenance has yet to join the small ones.", count(len(windows), "window"))
+	} else {
+		warnf(cmd, warning+"Consider --window-size %s.", count(len(windows), "window"), suggestSize(int64(len(windows)), options.WindowSize))
+	}
+}
+
+// confirmExpiry says what new options would expire, if anything, and then asks.
+func confirmExpiry(cmd *cobra.Command, table *engine.Table, options engine.Options, yes bool) error {
+	windows, err := table.WouldExpire(cmd.Context(), options)
+	if err != nil || len(windows) == 0 {
+		return err
+	}
+	var bytes int64
+	for _, window := range windows {
+		bytes += window.Bytes
+	}
+	last := windows[len(windows)-1]
+	cmd.PrintErrf("This change expires %s of table %s (%s), from %s to %s. Maintenance deletes expired windows for good.\n",
+		count(len(windows), "window"), table.Name(), formatBytes(bytes),
+		windows[0].Start.UTC().Format(time.RFC3339), last.Start.Add(last.Size).UTC().Format(time.RFC3339))
+	if yes {
+		return nil
+	}
+	return confirm(cmd, "Go ahead?")
+}
