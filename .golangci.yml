@@ -81,7 +81,10 @@ linters:
         engine:
           files: ["${config-path}/engine/**", "!$test"]
           list-mode: lax
-          allow: [github.com/casementdb/casement/engine]
+          allow:
+            - github.com/casementdb/casement/engine
+            - github.com/casementdb/casement/internal/fault
+            - github.com/casementdb/casement/internal/record
           deny:
             - { pkg: github.com/casementdb/casement, desc: the engine imports nothing else from this module }
             - { pkg: github.com/aws, desc: the engine reaches storage only through engine/store }

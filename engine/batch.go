@@ -6,6 +6,7 @@ import (
 
 	"github.com/casementdb/casement/engine/internal/ingest"
 	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // Batch collects the points of one Write. It is not safe for concurrent use.
@@ -70,7 +71,7 @@ func (b *Batch) Release() {
 // is harmless. Batches written at the same time may share store requests.
 func (t *Table) Write(ctx context.Context, batch *Batch) error {
 	if batch.table != t {
-		return model.Invalidf("the batch was made for another table than %q", t.Name())
+		return fault.Invalidf("the batch was made for another table than %q", t.Name())
 	}
 	return t.writer.Write(ctx, batch.points)
 }

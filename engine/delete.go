@@ -8,6 +8,7 @@ import (
 
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/internal/scan"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // Deletion selects points to delete, as the same fields of a Query do.
@@ -26,7 +27,7 @@ func (d *Deletion) request(ctx context.Context, t *Table) (scan.Request, model.U
 	}
 	for _, filter := range d.Filter {
 		if len(filter.Values)+len(filter.Patterns) == 0 {
-			return scan.Request{}, 0, model.Invalidf("the filter on tag %q has no value: leave it out to delete every series", filter.Name)
+			return scan.Request{}, 0, fault.Invalidf("the filter on tag %q has no value: leave it out to delete every series", filter.Name)
 		}
 	}
 	state, err := t.stored.State(ctx)

@@ -2,7 +2,7 @@ package engine
 
 import (
 	"github.com/casementdb/casement/engine/internal/layout"
-	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // Errors to test for with errors.Is. Any other error comes from the store, the
@@ -10,13 +10,13 @@ import (
 var (
 	// ErrInvalid means that the request is wrong or past a limit. The message
 	// says what to change.
-	ErrInvalid = model.ErrInvalid
+	ErrInvalid = fault.ErrInvalid
 	// ErrNoTable means that the table has not been created.
 	ErrNoTable = layout.ErrNoTable
 	// ErrTableExists means that the table has been created before.
 	ErrTableExists = layout.ErrTableExists
 	// ErrCorrupt means that an object is damaged. The message names it.
-	ErrCorrupt = model.ErrCorrupt
+	ErrCorrupt = fault.ErrCorrupt
 	// ErrNewerFormat means that an object needs a later release to read it.
-	ErrNewerFormat = model.ErrNewerFormat
+	ErrNewerFormat = fault.ErrNewerFormat
 )

@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/casementdb/casement/engine/internal/model"
+import (
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
+)
 
 const (
 	maxPatterns     = 1000
@@ -21,7 +24,7 @@ func compileFilter(filters []TagFilter) (model.Filter, error) {
 	var patterns, patternBytes int
 	for _, filter := range filters {
 		if filter.Name == "" {
-			return nil, model.Invalidf("a tag filter has no name")
+			return nil, fault.Invalidf("a tag filter has no name")
 		}
 		if len(filter.Values)+len(filter.Patterns) == 0 {
 			continue
@@ -31,7 +34,7 @@ func compileFilter(filters []TagFilter) (model.Filter, error) {
 			patternBytes += len(pattern)
 		}
 		if patterns > maxPatterns || patternBytes > maxPatternBytes {
-			return nil, model.Invalidf("the filter passes the limit of %d patterns, or of %d bytes of them: list the values instead",
+			return nil, fault.Invalidf("the filter passes the limit of %d patterns, or of %d bytes of them: list the values instead",
 				maxPatterns, maxPatternBytes)
 		}
 		matcher, err := model.NewMatcher(filter.Name, filter.Values, filter.Patterns)

@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/casementdb/casement/engine/internal/maintain"
-	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // Job is a step of maintenance. A queue may lose it, repeat it or hand it to
@@ -61,7 +61,7 @@ func (j Job) MarshalText() ([]byte, error) { return json.Marshal(j.job) }
 // UnmarshalText reads what MarshalText wrote.
 func (j *Job) UnmarshalText(text []byte) error {
 	if err := json.Unmarshal(text, &j.job); err != nil {
-		return model.Invalidf("the message is not a job: %w", err)
+		return fault.Invalidf("the message is not a job: %w", err)
 	}
 	return nil
 }

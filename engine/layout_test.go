@@ -59,25 +59,15 @@ func TestMergingTheFirstAndThirdWriteRevivesNothing(t *testing.T) {
 		put(t, table, long("a", midnight, 9))
 		first := keysUnder(t, s, "windows/")[0]
 
-		// The second write's PUT is slow, so a compaction lists only the others.
-		time.Sleep(time.Second)
-		acknowledged := make(chan error)
-		go func() {
-			acknowledged <- tryPut(t.Context(), reopen(t, stallingPuts(s, 20*time.Second)), long("a", midnight, 2))
-		}()
-		time.Sleep(time.Second)
-		for range 7 {
+		// The second write lands in another partition, which the compaction leaves out.
+		setOptions(t, table, func(o *engine.Options) { o.Partitions = 64 })
+		put(t, table, long("a", midnight, 2))
+		setOptions(t, table, func(o *engine.Options) { o.Partitions = 1 })
+		for range 3 {
 			put(t, table, long("b", midnight, 3))
 		}
-		job, _ := engine.SegmentJob(windowsPrefix + first)
-		result, err := engine.Open(s, engine.Config{}).Run(t.Context(), job)
-		if result.Work.Merges != 1 || err != nil {
-			t.Fatalf("the compaction gave %+v, %v", result, err)
-		}
-		if err := <-acknowledged; err != nil {
-			t.Fatal(err)
-		}
-		runJobs(t, s, result.Next)
+		time.Sleep(2 * settleTime)
+		maintain(t, table, online)
 		if keys := keysUnder(t, s, "windows/"); len(keys) != 2 || slices.Contains(keys, first) {
 			t.Fatalf("want a run and the second write, and have %v", keys)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/casementdb/casement/engine/internal/aggregate"
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/internal/scan"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // Query asks for the points of one metric. Its series are split into groups,
@@ -88,12 +89,12 @@ func (t *Table) Tags(ctx context.Context, q Query) ([]TagValues, error) {
 // request returns the points that q selects.
 func (q *Query) request(unit model.Unit) (scan.Request, error) {
 	if q.Metric == "" {
-		return scan.Request{}, model.Invalidf("the query names no metric")
+		return scan.Request{}, fault.Invalidf("the query names no metric")
 	}
 	within := model.Range{Min: unit.Ceil(q.Start), Max: model.MaxTime}
 	if q.End != nil {
 		if q.End.Before(q.Start) {
-			return scan.Request{}, model.Invalidf("the query's end lies before its start")
+			return scan.Request{}, fault.Invalidf("the query's end lies before its start")
 		}
 		within.Max = unit.Floor(*q.End)
 	}
@@ -117,7 +118,7 @@ func (q *Query) plan(unit model.Unit, tableZone *time.Location) (*aggregate.Plan
 	}
 	for i, aggregator := range q.Aggregators {
 		if aggregator.spec == nil {
-			return nil, model.Invalidf("aggregator %d is the zero Aggregator: make it with a function such as Sum", i)
+			return nil, fault.Invalidf("aggregator %d is the zero Aggregator: make it with a function such as Sum", i)
 		}
 		plan.Aggregators = append(plan.Aggregators, aggregator.spec)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // TimeUnit is the unit of a bucket's width.
@@ -56,11 +57,11 @@ type buckets interface {
 func (s Sampling) buckets(plan *Plan) (buckets, error) {
 	switch {
 	case s.Unit < Milliseconds || s.Unit > Years:
-		return nil, model.Invalidf("a sampling has the unknown unit %d", s.Unit)
+		return nil, fault.Invalidf("a sampling has the unknown unit %d", s.Unit)
 	case s.Count < 1:
-		return nil, model.Invalidf("a sampling must be at least 1 unit wide, not %d", s.Count)
+		return nil, fault.Invalidf("a sampling must be at least 1 unit wide, not %d", s.Count)
 	case s.meanSeconds() > farYears*meanYear.Seconds():
-		return nil, model.Invalidf("a sampling is wider than the limit of %d years", farYears)
+		return nil, fault.Invalidf("a sampling is wider than the limit of %d years", farYears)
 	}
 	zone := cmp.Or(s.Zone, plan.Zone)
 	anchor := clampYears(*cmp.Or(s.Start, &plan.Start))
@@ -109,7 +110,7 @@ type fixedBuckets struct {
 
 func newFixedBuckets(unit model.Unit, anchor time.Time, count int64, length time.Duration) (buckets, error) {
 	if count > math.MaxInt64/unit.Ticks(length) {
-		return nil, model.Invalidf("in a table of nanoseconds, give a sampling of 292 years or more in days or years")
+		return nil, fault.Invalidf("in a table of nanoseconds, give a sampling of 292 years or more in days or years")
 	}
 	width := count * unit.Ticks(length)
 	// The anchor itself may lie beyond the ends of model.Time.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // group is a Group in the making, and the last sink of its own chain.
@@ -58,7 +59,7 @@ func (r *run) groupOf(l *lane, tags model.Tags) (*group, error) {
 
 func (r *run) newGroup(l *lane, tags model.Tags) (*group, error) {
 	if limit := min(r.limits.groups, maxStages/max(len(l.steps), 1)); len(r.groups) >= limit {
-		return nil, model.Invalidf("the answer passes the limit of %d groups: "+
+		return nil, fault.Invalidf("the answer passes the limit of %d groups: "+
 			"filter by tag, or group by tags that have fewer values", limit)
 	}
 	g := &group{

@@ -1,6 +1,6 @@
 package aggregate
 
-import "github.com/casementdb/casement/engine/internal/model"
+import "github.com/casementdb/casement/internal/fault"
 
 const (
 	maxAggregators = 64
@@ -48,13 +48,13 @@ func (b *budget) spendPoint(p Point) error {
 
 func (b *budget) spendText(bytes int) error {
 	if b.usedText += int64(bytes); b.usedText > b.textBytes {
-		return model.Invalidf("the text values and tags of the answer pass the limit of %d bytes: "+
+		return fault.Invalidf("the text values and tags of the answer pass the limit of %d bytes: "+
 			"shorten the range, filter by tag or set a limit", b.textBytes)
 	}
 	return nil
 }
 
 func (l *limits) tooManyPoints() error {
-	return model.Invalidf("the answer passes the limit of %d points: "+
+	return fault.Invalidf("the answer passes the limit of %d points: "+
 		"shorten the range, filter by tag, set a limit or aggregate with a wider sampling", l.points)
 }

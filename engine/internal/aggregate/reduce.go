@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // Function makes one value of a bucket's points, whatever their order.
@@ -40,7 +41,7 @@ type Reduce struct {
 
 func (r Reduce) bind(plan *Plan, input model.Kind) (step, error) {
 	if r.Label < AtPoint || r.Label > AtEnd {
-		return nil, model.Invalidf("a sampling has the unknown label %d", r.Label)
+		return nil, fault.Invalidf("a sampling has the unknown label %d", r.Label)
 	}
 	buckets, err := r.Sampling.buckets(plan)
 	if err != nil || input == model.Text && r.Function < Count {
@@ -84,7 +85,7 @@ func (r *reduction) emit(a *accumulator, to sink) error {
 	case Sum, Avg:
 		total := a.number + a.lost
 		if math.IsNaN(total) || math.IsInf(total, 0) {
-			return model.Invalidf("the sum of the bucket at %s is too large for a double: "+
+			return fault.Invalidf("the sum of the bucket at %s is too large for a double: "+
 				"use a narrower sampling, or filter by tag", r.unit.Time(point.Time).Format(time.RFC3339Nano))
 		}
 		if r.Function == Avg {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // pointsPerCheck is how many points may pass between two looks at the context.
@@ -80,11 +81,11 @@ func wantsMore(g *group) bool { return g.wanted > 0 }
 func newRun(plan *Plan, limits limits) (*run, error) {
 	switch {
 	case plan.Limit < 0:
-		return nil, model.Invalidf("a query's limit cannot be negative")
+		return nil, fault.Invalidf("a query's limit cannot be negative")
 	case len(plan.Aggregators) > maxAggregators:
-		return nil, model.Invalidf("a query has %d aggregators; the limit is %d", len(plan.Aggregators), maxAggregators)
+		return nil, fault.Invalidf("a query has %d aggregators; the limit is %d", len(plan.Aggregators), maxAggregators)
 	case len(plan.GroupTags) > model.MaxTags:
-		return nil, model.Invalidf("a query groups by %d tags; the limit is %d", len(plan.GroupTags), model.MaxTags)
+		return nil, fault.Invalidf("a query groups by %d tags; the limit is %d", len(plan.GroupTags), model.MaxTags)
 	}
 	r := &run{budget: budget{limits: limits}, plan: plan, direction: ascending, byKey: map[string]*group{}}
 	r.tags.budget = &r.budget

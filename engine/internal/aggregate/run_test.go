@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 const (
@@ -227,7 +228,7 @@ func TestRefusals(t *testing.T) {
 		plan, limits := newPlan(), defaultLimits()
 		change(plan, &limits)
 		_, err := runWithin(t.Context(), plan, s.spans(1, 10*minute, false), limits)
-		if !errors.Is(err, model.ErrInvalid) || !strings.Contains(err.Error(), want) {
+		if !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an ErrInvalid with %q", err, want)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // What a sorter reckons for a row, and for a text beside its bytes.
@@ -88,7 +89,7 @@ func (s *sorter) narrow(slice *model.Range) error {
 		s.append(r.group, r.point(texts))
 	}
 	if s.bytes > s.run.instant {
-		return model.Invalidf("the points at one time take more than the limit of %d bytes to sort: "+
+		return fault.Invalidf("the points at one time take more than the limit of %d bytes to sort: "+
 			"filter by tag, or begin with an aggregator such as count and set no limit", s.run.instant)
 	}
 	s.room = s.bytes + s.bytes/2

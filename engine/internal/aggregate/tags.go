@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // TagValues is a tag's name and its values, sorted.
@@ -66,7 +67,7 @@ func (s *tagSet) insert(entry tagEntry) error {
 		return nil
 	}
 	if len(s.entries) >= s.budget.tagValues {
-		return model.Invalidf("the answer passes the limit of %d tag values: "+
+		return fault.Invalidf("the answer passes the limit of %d tag values: "+
 			"shorten the range, filter by tag or exclude the tags", s.budget.tagValues)
 	}
 	if s.entries == nil {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // Checkpoint returns the writer's state, from which another process can finish
@@ -46,7 +46,7 @@ func ResumeWriter(checkpoint []byte) (*Writer, error) {
 		d.err = errChecksum
 	}
 	if err := errors.Join(d.err, json.Unmarshal(summary, &w.summary)); err != nil {
-		return nil, fmt.Errorf("the checkpoint is %w: %s", model.ErrCorrupt, err.Error())
+		return nil, fmt.Errorf("the checkpoint is %w: %s", fault.ErrCorrupt, err.Error())
 	}
 	w.directory.blockRows = w.summary.Rows
 	return w, nil

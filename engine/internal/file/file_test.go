@@ -12,6 +12,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
 	"github.com/casementdb/casement/internal/storewrap"
 )
 
@@ -104,7 +105,7 @@ func TestDamageIsNamedOrHarmless(t *testing.T) {
 					o, _ := reader.Open(t.Context(), testKey, int64(len(data)))
 					err = o.CheckBytes(t.Context())
 				}
-				if !errors.Is(err, model.ErrCorrupt) || !strings.Contains(err.Error(), testKey) {
+				if !errors.Is(err, fault.ErrCorrupt) || !strings.Contains(err.Error(), testKey) {
 					t.Fatalf("byte %d: got %v, want damage to be named", at, err)
 				}
 			}
@@ -116,7 +117,7 @@ func TestCutObjectIsNamed(t *testing.T) {
 	data := encode(t, walks(3, 3, fleetKey), true)
 	for size := range len(data) {
 		_, err := NewReader(storeWith(t, data[:size]), 0).Open(t.Context(), testKey, int64(size))
-		if !errors.Is(err, model.ErrCorrupt) {
+		if !errors.Is(err, fault.ErrCorrupt) {
 			t.Fatalf("cut to %d bytes: got %v", size, err)
 		}
 	}
@@ -128,7 +129,7 @@ func TestNewerFormatIsNotDamage(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err = NewReader(storeWith(t, text), 0).Open(t.Context(), testKey, int64(len(text)))
-	if !errors.Is(err, model.ErrNewerFormat) || errors.Is(err, model.ErrCorrupt) {
+	if !errors.Is(err, fault.ErrNewerFormat) || errors.Is(err, fault.ErrCorrupt) {
 		t.Fatalf("got %v", err)
 	}
 }

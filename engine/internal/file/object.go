@@ -9,7 +9,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 const (
@@ -88,7 +88,7 @@ func (o *Object) readRoot(ctx context.Context) (err error) {
 	}
 
 	r, err := decodeRoot(text)
-	if errors.Is(err, model.ErrNewerFormat) {
+	if errors.Is(err, fault.ErrNewerFormat) {
 		return fmt.Errorf("object %s was %w", o.Key, err)
 	} else if err != nil {
 		return Damaged(o.Key, "root", err)

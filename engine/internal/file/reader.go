@@ -10,8 +10,8 @@ import (
 	"github.com/maypok86/otter/v2"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 const (
@@ -150,7 +150,7 @@ func (o *Object) fetch(ctx context.Context, extents []extent) ([][]byte, error) 
 	return parts, group.Wait()
 }
 
-// DamageError names a damaged object. It matches model.ErrCorrupt.
+// DamageError names a damaged object. It matches fault.ErrCorrupt.
 type DamageError struct {
 	Key   string
 	place string
@@ -167,4 +167,4 @@ func (e *DamageError) Error() string {
 }
 
 // Unwrap leaves out the cause, whose kind would mislead.
-func (e *DamageError) Unwrap() error { return model.ErrCorrupt }
+func (e *DamageError) Unwrap() error { return fault.ErrCorrupt }

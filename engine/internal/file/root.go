@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // Version is the format that this release writes, and the newest that it reads.
@@ -99,7 +100,7 @@ func decodeRoot(text []byte) (*root, error) {
 		return nil, errChecksum
 	}
 	if version := binary.BigEndian.Uint16(trailer); version > Version {
-		return nil, fmt.Errorf("%w: its format is %d, and this release reads up to %d", model.ErrNewerFormat, version, Version)
+		return nil, fmt.Errorf("%w: its format is %d, and this release reads up to %d", fault.ErrNewerFormat, version, Version)
 	}
 
 	data, err := base64.StdEncoding.AppendDecode(nil, payload)

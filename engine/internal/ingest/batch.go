@@ -14,6 +14,7 @@ import (
 
 	"github.com/casementdb/casement/engine/internal/layout"
 	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 const (
@@ -120,18 +121,18 @@ func (b *Batch) key(s series) model.Key {
 	return model.Key{Metric: chars[s.start:s.tags], Tags: model.Tags(chars[s.tags:s.end])}
 }
 
-var errBatchFull = model.Invalidf("a batch holds at most %d MiB: write it in parts", maxBatchBytes>>20)
+var errBatchFull = fault.Invalidf("a batch holds at most %d MiB: write it in parts", maxBatchBytes>>20)
 
 // Add checks a point and appends it.
 func (b *Batch) Add(id SeriesID, at time.Time, value model.Value, ttl time.Duration) error {
 	t := b.state.Unit.Floor(at)
 	switch {
 	case id == 0 || int(id) > len(b.series):
-		return model.Invalidf("the series does not belong to this batch")
+		return fault.Invalidf("the series does not belong to this batch")
 	case !b.visible.Contains(t):
 		return b.refuseTime(at)
 	case ttl < 0:
-		return model.Invalidf("ttl is negative")
+		return fault.Invalidf("ttl is negative")
 	case b.Bytes() > maxBatchBytes:
 		return errBatchFull
 	}
@@ -144,10 +145,10 @@ func (b *Batch) Add(id SeriesID, at time.Time, value model.Value, ttl time.Durat
 	}
 	if value.Type == model.String {
 		if len(value.Text) > model.MaxTextBytes {
-			return model.Invalidf("a text value has %d bytes; the limit is %d", len(value.Text), model.MaxTextBytes)
+			return fault.Invalidf("a text value has %d bytes; the limit is %d", len(value.Text), model.MaxTextBytes)
 		}
 		if !utf8.ValidString(value.Text) {
-			return model.Invalidf("a text value is not valid UTF-8")
+			return fault.Invalidf("a text value is not valid UTF-8")
 		}
 		p.bits = uint64(len(b.texts))
 		b.texts = append(b.texts, strings.Clone(value.Text))
@@ -171,9 +172,9 @@ func (b *Batch) refuseTime(at time.Time) error {
 	unit := b.state.Unit
 	if !unit.Valid().Contains(unit.Floor(at)) {
 		first, last := unit.Years()
-		return model.Invalidf("the timestamp is not in the years %d to %d: is it in the right unit?", first, last)
+		return fault.Invalidf("the timestamp is not in the years %d to %d: is it in the right unit?", first, last)
 	}
-	return model.Invalidf("the timestamp %s has expired: the table's retention keeps nothing before %s",
+	return fault.Invalidf("the timestamp %s has expired: the table's retention keeps nothing before %s",
 		at.UTC().Format(time.RFC3339), unit.Time(b.visible.Min).Format(time.RFC3339))
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/casementdb/casement/engine/internal/merge"
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 const (
@@ -47,7 +48,7 @@ func (w *Writer) NewBatch(ctx context.Context) (*Batch, error) {
 // all are durable. A crash in between leaves some of the points stored.
 func (w *Writer) Write(ctx context.Context, b *Batch) error {
 	if b.Windows() > MaxWindows {
-		return model.Invalidf("the points lie in %d windows, and the limit for one write is %d: "+
+		return fault.Invalidf("the points lie in %d windows, and the limit for one write is %d: "+
 			"send a shorter time range in each, or raise the table's window_size", b.Windows(), MaxWindows)
 	}
 	pieces := b.cut()

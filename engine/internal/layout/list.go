@@ -3,12 +3,12 @@ package layout
 import (
 	"context"
 	"fmt"
-	"iter"
 	"slices"
 
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/internal/protocol"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/record"
 )
 
 const (
@@ -19,19 +19,6 @@ const (
 	// maxBacklog is the most objects that a reader takes from one window.
 	maxBacklog = 50_000
 )
-
-// Pages yields the pages of a listing.
-func Pages(ctx context.Context, s store.Store, opts store.ListOptions) iter.Seq2[store.Page, error] {
-	return func(yield func(store.Page, error) bool) {
-		for {
-			page, err := s.List(ctx, opts)
-			if !yield(page, err) || err != nil || page.Next == "" {
-				return
-			}
-			opts.After, opts.Limit = page.Next, 0
-		}
-	}
-}
 
 // Window is a window and its listed objects, in the order of their names.
 type Window struct {
@@ -119,7 +106,7 @@ func (t *Table) List(ctx context.Context, r model.Range, scope Scope) (*Listing,
 		first := state.Unit.Seconds(visible.Min)
 
 		count := 0
-		for page, err := range Pages(ctx, p.Store, t.Starting(state, state.EarliestStart(first), state.Unit.Seconds(visible.Max))) {
+		for page, err := range record.Pages(ctx, p.Store, t.Starting(state, state.EarliestStart(first), state.Unit.Seconds(visible.Max))) {
 			if err != nil {
 				return nil, t.listError(err)
 			}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 const (
@@ -48,21 +49,21 @@ func (o Options) Check() error {
 		{"retention", o.Retention}, {"max_future_window", o.MaxFutureWindow},
 	} {
 		if option.value < 0 || option.value%time.Second != 0 {
-			return model.Invalidf("%s is %v; it must be whole seconds, and not negative", option.name, option.value)
+			return fault.Invalidf("%s is %v; it must be whole seconds, and not negative", option.name, option.value)
 		}
 	}
 	switch {
 	case o.WindowSize < time.Second || o.WindowSize > maxWindowSize:
-		return model.Invalidf("window_size is %s; it must be from 1s to %s",
+		return fault.Invalidf("window_size is %s; it must be from 1s to %s",
 			model.FormatDuration(o.WindowSize), model.FormatDuration(maxWindowSize))
 	case o.Partitions < 1 || o.Partitions > maxPartitions:
-		return model.Invalidf("partitions is %d; it must be from 1 to %d", o.Partitions, maxPartitions)
+		return fault.Invalidf("partitions is %d; it must be from 1 to %d", o.Partitions, maxPartitions)
 	}
 	if _, err := ParseResolution(FormatResolution(o.TimestampResolution)); err != nil {
 		return err
 	}
 	if _, err := model.LoadZone(o.TimeZone); err != nil {
-		return model.Invalidf("time_zone: %w", err)
+		return fault.Invalidf("time_zone: %w", err)
 	}
 	return nil
 }
@@ -81,7 +82,7 @@ func ParseResolution(name string) (time.Duration, error) {
 			return resolution, nil
 		}
 	}
-	return 0, model.Invalidf("timestamp_resolution is %q; it must be SECONDS, MILLISECONDS, MICROSECONDS or NANOSECONDS", name)
+	return 0, fault.Invalidf("timestamp_resolution is %q; it must be SECONDS, MILLISECONDS, MICROSECONDS or NANOSECONDS", name)
 }
 
 // FormatResolution returns the name of a timestamp resolution.

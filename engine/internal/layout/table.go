@@ -10,9 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/internal/protocol"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/fault"
+	"github.com/casementdb/casement/internal/record"
 )
 
 // DefaultTable is the table that exists without being created.
@@ -46,7 +47,7 @@ func newTable(p *protocol.Process, name string) *Table {
 // OpenTable returns a table, or ErrNoTable.
 func OpenTable(ctx context.Context, p *protocol.Process, name string) (*Table, error) {
 	if !tableName.MatchString(name) {
-		return nil, model.Errorf(ErrNoTable, "there is no table %.80q", name)
+		return nil, fault.Errorf(ErrNoTable, "there is no table %.80q", name)
 	}
 	t := newTable(p, name)
 	if _, err := t.Refresh(ctx); err != nil {
@@ -58,11 +59,11 @@ func OpenTable(ctx context.Context, p *protocol.Process, name string) (*Table, e
 // CreateTable stores a new table's options.
 func CreateTable(ctx context.Context, p *protocol.Process, name string, options Options) error {
 	if !tableName.MatchString(name) {
-		return model.Invalidf("%.80q is not a table name: use 1 to 63 lower-case letters, digits, - and _, the first a letter or digit", name)
+		return fault.Invalidf("%.80q is not a table name: use 1 to 63 lower-case letters, digits, - and _, the first a letter or digit", name)
 	}
 	_, err := newTable(p, name).swap(ctx, newState(options))
 	if errors.Is(err, store.ErrConflict) {
-		return model.Errorf(ErrTableExists, "table %q exists already", name)
+		return fault.Errorf(ErrTableExists, "table %q exists already", name)
 	}
 	return err
 }
@@ -70,7 +71,7 @@ func CreateTable(ctx context.Context, p *protocol.Process, name string, options 
 // ListTables returns the names of the tables, sorted.
 func ListTables(ctx context.Context, s store.Store) ([]string, error) {
 	names := []string{DefaultTable}
-	for page, err := range Pages(ctx, s, store.ListOptions{Prefix: TablesPrefix, Folders: true}) {
+	for page, err := range record.Pages(ctx, s, store.ListOptions{Prefix: TablesPrefix, Folders: true}) {
 		if err != nil {
 			return nil, err
 		}
@@ -101,18 +102,18 @@ func (t *Table) State(ctx context.Context) (*State, error) {
 // Refresh reads the state from the store.
 func (t *Table) Refresh(ctx context.Context) (*State, error) {
 	readAt := t.Process.Now()
-	stored, version, err := GetRecord[storedState](ctx, t.Process.Store, t.stateKey())
+	stored, version, err := record.Get[storedState](ctx, t.Process.Store, t.stateKey())
 	switch {
 	case errors.Is(err, store.ErrNotFound) && t.name == DefaultTable:
 		stored = newState(DefaultOptions()).stored()
 	case errors.Is(err, store.ErrNotFound):
-		return nil, model.Errorf(ErrNoTable, "there is no table %q: make it with `casement table create %s`", t.name, t.name)
+		return nil, fault.Errorf(ErrNoTable, "there is no table %q: make it with `casement table create %s`", t.name, t.name)
 	case err != nil:
 		return nil, fmt.Errorf("reading the options of table %s: %w", t.name, err)
 	}
 	s, err := stored.state()
 	if err != nil {
-		return nil, damagedRecord(t.stateKey(), err)
+		return nil, record.Damaged(t.stateKey(), err)
 	}
 	s.version, s.readAt = version, readAt
 	t.remember(s)
@@ -169,7 +170,7 @@ func (t *Table) swap(ctx context.Context, next *State) (_ *State, err error) {
 	}
 	p := t.Process
 	next.revision, next.readAt = p.NewID(p.Stamp()), p.Now()
-	next.version, err = PutRecord(ctx, p.Store, t.stateKey(), next.stored(), Replacing(next.version))
+	next.version, err = record.Put(ctx, p.Store, t.stateKey(), next.stored(), record.Replacing(next.version))
 	if errors.Is(err, store.ErrConflict) {
 		// The rival may be this very request, retried after a lost reply.
 		if current, readErr := t.Refresh(ctx); readErr == nil && current.revision == next.revision {
@@ -216,7 +217,7 @@ func (t *Table) SetOptions(ctx context.Context, change func(*Options)) error {
 
 func (s *State) checkChange(options Options) error {
 	if options.TimestampResolution != s.Options.TimestampResolution {
-		return model.Invalidf("timestamp_resolution is %s, and is fixed when a table is created",
+		return fault.Invalidf("timestamp_resolution is %s, and is fixed when a table is created",
 			FormatResolution(s.Options.TimestampResolution))
 	}
 	return options.Check()

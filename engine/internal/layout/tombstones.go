@@ -12,6 +12,7 @@ import (
 
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/record"
 )
 
 const (
@@ -57,7 +58,7 @@ func (t *Table) Delete(ctx context.Context, metric string, filter model.Filter, 
 	}
 	return t.Process.Stamped(ctx, func(ctx context.Context, id model.ID) error {
 		tombstone := model.Tombstone{ID: id, Metric: metric, Filter: filter, Range: r}
-		_, err := PutRecord(ctx, t.Process.Store, t.TombstoneKey(&tombstone), tombstone, store.PutOptions{})
+		_, err := record.Put(ctx, t.Process.Store, t.TombstoneKey(&tombstone), tombstone, store.PutOptions{})
 		return err
 	})
 }
@@ -65,7 +66,7 @@ func (t *Table) Delete(ctx context.Context, metric string, filter model.Filter, 
 // ListTombstones lists a metric's pending deletes, or all of them for "".
 func (t *Table) ListTombstones(ctx context.Context, metric string) ([]TombstoneRef, error) {
 	var refs []TombstoneRef
-	for page, err := range Pages(ctx, t.Process.Store, store.ListOptions{Prefix: t.deletesPrefix(metric)}) {
+	for page, err := range record.Pages(ctx, t.Process.Store, store.ListOptions{Prefix: t.deletesPrefix(metric)}) {
 		if err != nil {
 			return nil, fmt.Errorf("listing the deletes of table %s: %w", t.name, err)
 		}
@@ -89,9 +90,12 @@ func (t *Table) Tombstones(ctx context.Context, metric string, r model.Range) (m
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(tombstoneFetches)
 	for i, ref := range refs {
-		if ref.Range.Overlaps(r) {
+		if !ref.Range.Overlaps(r) {
+			continue
+		}
+		if fetched[i] = t.tombstones.get(ref.ID); fetched[i] == nil {
 			group.Go(func() (err error) {
-				fetched[i], err = t.Tombstone(ctx, ref)
+				fetched[i], err = t.ReadTombstone(ctx, ref)
 				return err
 			})
 		}
@@ -108,20 +112,17 @@ func (t *Table) Tombstones(ctx context.Context, metric string, r model.Range) (m
 	return tombstones, nil
 }
 
-// Tombstone reads a listed delete. It returns nil for one that has since been
-// retired, which no listed object needs.
-func (t *Table) Tombstone(ctx context.Context, ref TombstoneRef) (*model.Tombstone, error) {
-	if tombstone := t.tombstones.get(ref.ID); tombstone != nil {
-		return tombstone, nil
-	}
-	tombstone, _, err := GetRecord[model.Tombstone](ctx, t.Process.Store, ref.Key)
+// ReadTombstone reads a listed delete from the store. It returns nil for one that
+// has since been retired, which no listed object needs.
+func (t *Table) ReadTombstone(ctx context.Context, ref TombstoneRef) (*model.Tombstone, error) {
+	tombstone, _, err := record.Get[model.Tombstone](ctx, t.Process.Store, ref.Key)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return nil, nil
 	case err != nil:
 		return nil, err
 	case t.TombstoneKey(&tombstone) != ref.Key:
-		return nil, damagedRecord(ref.Key, errors.New("its content does not match its name"))
+		return nil, record.Damaged(ref.Key, errors.New("its content does not match its name"))
 	}
 	t.tombstones.put(&tombstone)
 	return &tombstone, nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/record"
 )
 
 // The listings of this file promise only what the store's do. They are for
@@ -32,7 +33,7 @@ func (t *Table) PastWindow(w model.Window) string { return t.WindowPrefix(w) + "
 // Objects yields the objects of a listing, page by page.
 func (t *Table) Objects(ctx context.Context, opts store.ListOptions) iter.Seq2[Object, error] {
 	return func(yield func(Object, error) bool) {
-		for page, err := range Pages(ctx, t.Process.Store, opts) {
+		for page, err := range record.Pages(ctx, t.Process.Store, opts) {
 			if err != nil {
 				yield(Object{}, t.listError(err))
 				return
@@ -95,7 +96,7 @@ func (t *Table) ListPage(ctx context.Context, opts store.ListOptions) (WindowPag
 
 // Quarantined lists the objects that were set aside, with their keys there.
 func (t *Table) Quarantined(ctx context.Context) (objects []Object, _ error) {
-	for page, err := range Pages(ctx, t.Process.Store, store.ListOptions{Prefix: t.quarantinePrefix()}) {
+	for page, err := range record.Pages(ctx, t.Process.Store, store.ListOptions{Prefix: t.quarantinePrefix()}) {
 		if err != nil {
 			return nil, t.listError(err)
 		}

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"time"
 
-	"github.com/casementdb/casement/engine/internal/layout"
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/internal/protocol"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/record"
 )
 
 const (
@@ -29,7 +29,7 @@ var (
 
 // claim is an attempt's hold on its job's record.
 type claim struct {
-	record
+	jobRecord
 	key     string
 	version store.Version
 	savedAt time.Time
@@ -64,17 +64,17 @@ func (a *attempt) acquire(ctx context.Context) (acquired bool, err error) {
 			return err == nil, err
 		}
 	}
-	if c.record, c.version, err = a.readRecord(ctx, c.key); err != nil {
+	if c.jobRecord, c.version, err = a.readRecord(ctx, c.key); err != nil {
 		return false, err
 	}
-	if a.held(&c.record) > 0 {
+	if a.held(&c.jobRecord) > 0 {
 		a.then(a.job, busyWait)
 		return false, nil
 	}
 	if c.Holder != (model.ID{}) && !a.Offline {
 		a.countFailure(errKilled)
 	}
-	if a.resting(a.state, &c.record) > 0 {
+	if a.resting(a.state, &c.jobRecord) > 0 {
 		// Compaction goes on around a damaged object, or the window would fill up.
 		if c.keep = a.job.Action == Compact && len(c.Trouble.Damaged) > 0; !c.keep {
 			return false, a.leaveResting(ctx)
@@ -117,7 +117,7 @@ func (a *attempt) store(ctx context.Context) error {
 	c := a.claim
 	c.Job = a.after(0, a.job)
 	c.Job.Recorded, c.Job.Deferred = true, false
-	version, err := layout.PutRecord(ctx, a.process.Store, c.key, c.record, layout.Replacing(c.version))
+	version, err := record.Put(ctx, a.process.Store, c.key, c.jobRecord, record.Replacing(c.version))
 	if errors.Is(err, store.ErrConflict) {
 		return errLeaseLost
 	} else if err == nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/casementdb/casement/engine/internal/protocol"
 	"github.com/casementdb/casement/engine/internal/scan"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/record"
 )
 
 const (
@@ -38,7 +39,7 @@ type sweepProgress struct {
 
 func (a *attempt) sweep(ctx context.Context) error {
 	ref, _ := layout.ParseTombstone(a.job.Tombstone)
-	t, _, err := layout.GetRecord[model.Tombstone](ctx, a.process.Store, ref.Key)
+	t, _, err := record.Get[model.Tombstone](ctx, a.process.Store, ref.Key)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
 	} else if err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/casementdb/casement/engine/internal/layout"
 	"github.com/casementdb/casement/engine/internal/protocol"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/record"
 )
 
 // oldestObjects is how far a tick looks for an expired window.
@@ -68,7 +69,7 @@ func (a *attempt) expire(ctx context.Context) error {
 // mark, and deletes only what it listed: the mark may move back, and new points
 // may then be written below where it was.
 func (a *attempt) purge(ctx context.Context) error {
-	for page, err := range layout.Pages(ctx, a.process.Store, a.below(a.state, a.job.Mark)) {
+	for page, err := range record.Pages(ctx, a.process.Store, a.below(a.state, a.job.Mark)) {
 		if err != nil {
 			return err
 		}

@@ -16,8 +16,8 @@ import (
 
 	"github.com/casementdb/casement/engine/internal/file"
 	"github.com/casementdb/casement/engine/internal/layout"
-	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/internal/protocol"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // Config sizes a maintainer's work. A zero is the default.
@@ -144,7 +144,7 @@ func (a *attempt) run(ctx context.Context) (err error) {
 	case Purge:
 		return a.purge(ctx)
 	}
-	return fmt.Errorf("the job was %w", model.ErrNewerFormat)
+	return fmt.Errorf("the job was %w", fault.ErrNewerFormat)
 }
 
 func (a *attempt) outOfTime() bool { return !a.stopAt.IsZero() && !a.process.Now().Before(a.stopAt) }

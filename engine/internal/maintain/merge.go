@@ -12,8 +12,12 @@ import (
 	"github.com/casementdb/casement/engine/internal/scan"
 )
 
-// readAheadBytes is shared among the inputs of a merge.
-const readAheadBytes = 16 << 20
+const (
+	// readAheadBytes is shared among the inputs of a merge.
+	readAheadBytes = 16 << 20
+	// textBytesPerPoint is how much text counts as the work of one more point.
+	textBytesPerPoint = 1 << 10
+)
 
 // checkpoint is a merge: what it began with, which never changes, and how far
 // it has come. A resumed merge that took a later floor, or forgot its age,
@@ -151,6 +155,9 @@ func (a *attempt) pour(ctx context.Context, cp *checkpoint, out sink) error {
 		}
 		position := merge.End(chunk)
 		unchecked += chunk.Len()
+		for _, text := range chunk.Texts {
+			unchecked += len(text) / textBytesPerPoint
+		}
 		cp.Tombstones.Apply(chunk)
 		for i, stamp := range chunk.Stamps {
 			chunk.Stamps[i] = max(stamp, cp.Floor)

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/casementdb/casement/engine/internal/layout"
-	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 const (
@@ -45,9 +45,9 @@ func (a *attempt) countFailure(err error) {
 	case errors.Is(err, errOverflow):
 		t.RoutingBuffer, t.WindowSize = a.config.RoutingBuffer, wholeSeconds(a.state.Options.WindowSize)
 		remedy = "it is tried again as soon as the setting has changed"
-	case errors.Is(err, model.ErrCorrupt):
+	case errors.Is(err, fault.ErrCorrupt):
 		remedy = "restore the object and run `casement maintain --retry-parked`, or set it aside with `casement verify --quarantine`"
-	case errors.Is(err, model.ErrNewerFormat):
+	case errors.Is(err, fault.ErrNewerFormat):
 		remedy = "upgrade Casement, then run `casement maintain --retry-parked`"
 	default:
 		t.Parked = t.Failures >= failuresToPark

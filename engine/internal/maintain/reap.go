@@ -6,8 +6,8 @@ import (
 
 	"github.com/casementdb/casement/engine/internal/file"
 	"github.com/casementdb/casement/engine/internal/layout"
-	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // reap deletes what an object covers. It first reads the cover back, so that no
@@ -36,7 +36,7 @@ func (a *attempt) reap(ctx context.Context) error {
 			// All that it held is deleted, and the tombstones outlive any listing.
 			err = a.deleteObjects(ctx, []string{cover.Key})
 		}
-		if errors.Is(err, model.ErrCorrupt) {
+		if errors.Is(err, fault.ErrCorrupt) {
 			return a.parkWindow(ctx, err)
 		} else if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
@@ -60,7 +60,7 @@ func (a *attempt) deleteCovered(ctx context.Context, cover *file.Object, merged 
 		if err == nil {
 			err = a.deleteCovered(ctx, inner, merged)
 		}
-		if err != nil && !errors.Is(err, store.ErrNotFound) && !errors.Is(err, model.ErrCorrupt) {
+		if err != nil && !errors.Is(err, store.ErrNotFound) && !errors.Is(err, fault.ErrCorrupt) {
 			return err
 		}
 	}

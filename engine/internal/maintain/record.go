@@ -11,11 +11,13 @@ import (
 	"github.com/casementdb/casement/engine/internal/layout"
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/fault"
+	"github.com/casementdb/casement/internal/record"
 )
 
-// record is all that a job keeps between its attempts. It exists only while the
+// jobRecord is all that a job keeps between its attempts. It exists only while the
 // job runs, is unfinished or has failed. Losing one costs work, never data.
-type record struct {
+type jobRecord struct {
 	Job Job `json:"job"`
 
 	// The lease. It only spares duplicate work.
@@ -50,16 +52,16 @@ func (m *Maintainer) recordKey(job Job) string { return m.table.JobsPrefix() + j
 
 // readRecord returns a record and its version. One that is absent or damaged
 // reads as empty.
-func (m *Maintainer) readRecord(ctx context.Context, key string) (record, store.Version, error) {
-	r, version, err := layout.GetRecord[record](ctx, m.process.Store, key)
-	if errors.Is(err, store.ErrNotFound) || errors.Is(err, model.ErrCorrupt) {
-		return record{}, version, nil
+func (m *Maintainer) readRecord(ctx context.Context, key string) (jobRecord, store.Version, error) {
+	r, version, err := record.Get[jobRecord](ctx, m.process.Store, key)
+	if errors.Is(err, store.ErrNotFound) || errors.Is(err, fault.ErrCorrupt) {
+		return jobRecord{}, version, nil
 	}
 	return r, version, err
 }
 
 // held returns how much longer another attempt holds the record.
-func (m *Maintainer) held(r *record) time.Duration {
+func (m *Maintainer) held(r *jobRecord) time.Duration {
 	if m.Offline {
 		return 0
 	}
@@ -67,8 +69,10 @@ func (m *Maintainer) held(r *record) time.Duration {
 }
 
 // resting returns how much longer the record's job must wait for its next try.
-func (m *Maintainer) resting(state *layout.State, r *record) time.Duration {
-	if m.Offline || r.Trouble.Parked && (m.RetryParked || m.remedied(state, &r.Trouble)) {
+func (m *Maintainer) resting(state *layout.State, r *jobRecord) time.Duration {
+	// Of an expired window nothing is left to do but to clear the record.
+	expired := r.Job.Window.Size > 0 && r.Job.Window.End() <= state.Mark
+	if m.Offline || expired || r.Trouble.Parked && (m.RetryParked || m.remedied(state, &r.Trouble)) {
 		return 0
 	}
 	return max(r.RetryAt.Sub(m.process.Now()), 0)
@@ -76,7 +80,7 @@ func (m *Maintainer) resting(state *layout.State, r *record) time.Duration {
 
 // records is the listed content of a table's job folder.
 type records struct {
-	byName map[string]*record
+	byName map[string]*jobRecord
 	names  []string
 	cursor bool // whether a tick has left a cursor
 }
@@ -84,7 +88,7 @@ type records struct {
 // recordCache spares a tick one request for each parked window and pending delete.
 type recordCache struct {
 	mu     sync.Mutex
-	byInfo map[store.Info]*record
+	byInfo map[store.Info]*jobRecord
 }
 
 func (m *Maintainer) listRecords(ctx context.Context) (records, error) {
@@ -93,8 +97,8 @@ func (m *Maintainer) listRecords(ctx context.Context) (records, error) {
 	known := cache.byInfo
 	cache.mu.Unlock()
 
-	found, listed := records{byName: map[string]*record{}}, map[store.Info]*record{}
-	for page, err := range layout.Pages(ctx, m.process.Store, store.ListOptions{Prefix: m.table.JobsPrefix()}) {
+	found, listed := records{byName: map[string]*jobRecord{}}, map[store.Info]*jobRecord{}
+	for page, err := range record.Pages(ctx, m.process.Store, store.ListOptions{Prefix: m.table.JobsPrefix()}) {
 		if err != nil {
 			return records{}, err
 		}
@@ -106,7 +110,7 @@ func (m *Maintainer) listRecords(ctx context.Context) (records, error) {
 			}
 			if listed[info] = known[info]; listed[info] == nil {
 				r, _, err := m.readRecord(ctx, info.Key)
-				if err != nil && !errors.Is(err, model.ErrNewerFormat) {
+				if err != nil && !errors.Is(err, fault.ErrNewerFormat) {
 					return records{}, err
 				}
 				r.Checkpoint = nil // large, and only its job needs it

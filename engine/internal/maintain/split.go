@@ -17,6 +17,7 @@ import (
 	"github.com/casementdb/casement/engine/internal/layout"
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 const (
@@ -106,7 +107,7 @@ func (r *router) write(ctx context.Context, c *model.Chunk) error {
 	}
 	if buffer < minPieceBytes*int64(len(r.rows)) {
 		windows := int64(r.job.Window.Width()/size) + 2
-		return model.Errorf(errOverflow, "the routing buffer of %s is too small for rows bound for %d windows: "+
+		return fault.Errorf(errOverflow, "the routing buffer of %s is too small for rows bound for %d windows: "+
 			"raise --routing-buffer (CASEMENT_ROUTING_BUFFER) to %s, or change window_size in smaller steps",
 			humanize.IBytes(uint64(buffer)), len(r.rows), humanize.IBytes(uint64(minPieceBytes*windows)))
 	}

@@ -7,6 +7,8 @@ import (
 	"github.com/casementdb/casement/engine/internal/layout"
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/fault"
+	"github.com/casementdb/casement/internal/record"
 )
 
 const (
@@ -95,9 +97,6 @@ func (m *Maintainer) recordedJobs(state *layout.State, recorded records) (jobs [
 	for _, name := range recorded.names {
 		r := recorded.byName[name]
 		wait := max(m.resting(state, r), min(m.held(r), busyWait))
-		if r.Job.Action != Sweep && r.Job.Window.End() <= state.Mark {
-			wait = 0 // nothing is left to do but to clear the record
-		}
 		if wait == 0 || m.draining && wait <= patience && !r.Trouble.Parked {
 			job := m.after(wait, r.Job)
 			job.Table = m.table.Name() // the folder may have been copied from another table
@@ -108,8 +107,8 @@ func (m *Maintainer) recordedJobs(state *layout.State, recorded records) (jobs [
 }
 
 // parked returns the record that keeps each parked window so.
-func (rs records) parked() map[model.Window]*record {
-	parked := map[model.Window]*record{}
+func (rs records) parked() map[model.Window]*jobRecord {
+	parked := map[model.Window]*jobRecord{}
 	for _, name := range rs.names {
 		if r := rs.byName[name]; r.Trouble.Parked && r.Job.Action != Sweep {
 			parked[r.Job.Window] = r
@@ -145,8 +144,8 @@ func (m *Maintainer) planPage(ctx context.Context, state *layout.State, page lay
 func (m *Maintainer) planHistoryPage(ctx context.Context, state *layout.State, midLap bool) (_ []Job, whole bool, err error) {
 	bucket, key, opts := m.process.Store, m.table.JobsPrefix()+cursorName, m.table.AllWindows()
 	if midLap {
-		at, _, err := layout.GetRecord[cursor](ctx, bucket, key)
-		if err != nil && !errors.Is(err, store.ErrNotFound) && !errors.Is(err, model.ErrCorrupt) {
+		at, _, err := record.Get[cursor](ctx, bucket, key)
+		if err != nil && !errors.Is(err, store.ErrNotFound) && !errors.Is(err, fault.ErrCorrupt) {
 			return nil, false, err
 		}
 		opts.After = at.After
@@ -156,7 +155,7 @@ func (m *Maintainer) planHistoryPage(ctx context.Context, state *layout.State, m
 	case err != nil:
 		return nil, false, err
 	case page.Next != "":
-		_, err = layout.PutRecord(ctx, bucket, key, cursor{page.Next}, store.PutOptions{})
+		_, err = record.Put(ctx, bucket, key, cursor{page.Next}, store.PutOptions{})
 	case midLap:
 		err = bucket.Delete(ctx, []string{key})
 	}

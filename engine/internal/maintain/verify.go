@@ -6,9 +6,9 @@ import (
 	"io"
 
 	"github.com/casementdb/casement/engine/internal/layout"
-	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/internal/scan"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // verifyBatch is how many objects are checked at once.
@@ -28,7 +28,7 @@ type Problem struct {
 }
 
 func unusable(err error) bool {
-	return errors.Is(err, model.ErrCorrupt) || errors.Is(err, model.ErrNewerFormat)
+	return errors.Is(err, fault.ErrCorrupt) || errors.Is(err, fault.ErrNewerFormat)
 }
 
 // Verify checks every object and tombstone. It never moves a tombstone, which
@@ -56,7 +56,7 @@ func (m *Maintainer) Verify(ctx context.Context, quarantine bool) (v Verificatio
 
 	refs, err := m.table.ListTombstones(ctx, "")
 	for _, ref := range refs {
-		if _, err := m.table.Tombstone(ctx, ref); unusable(err) {
+		if _, err := m.table.ReadTombstone(ctx, ref); unusable(err) {
 			v.Problems = append(v.Problems, Problem{Key: ref.Key, Err: err})
 		} else if err != nil {
 			return v, err
@@ -80,7 +80,7 @@ func (a *attempt) verify(ctx context.Context, v *Verification, objects []layout.
 	for i := 0; i < len(objects) && err == nil; i++ {
 		o, problem := objects[i], Problem{Key: objects[i].Key, Err: results[i]}
 		v.Objects, v.Bytes = v.Objects+1, v.Bytes+o.Size
-		if quarantine && errors.Is(problem.Err, model.ErrCorrupt) {
+		if quarantine && errors.Is(problem.Err, fault.ErrCorrupt) {
 			problem.MovedTo, err = a.setAside(ctx, o)
 		}
 		if unusable(problem.Err) {

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // Day is the largest unit of an option's duration.
@@ -37,5 +39,5 @@ func ParseDuration(text string) (time.Duration, error) {
 	} else if d, err := time.ParseDuration(text); err == nil && d >= 0 {
 		return d, nil
 	}
-	return 0, Invalidf("%q is not a duration: write it like 90s, 15m, 1h or 3650d", text)
+	return 0, fault.Invalidf("%q is not a duration: write it like 90s, 15m, 1h or 3650d", text)
 }

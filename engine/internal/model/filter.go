@@ -3,6 +3,8 @@ package model
 import (
 	"regexp"
 	"slices"
+
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // Filter selects the series that pass all its matchers.
@@ -22,7 +24,7 @@ func NewMatcher(tag string, values, patterns []string) (Matcher, error) {
 	for _, source := range patterns {
 		var pattern Pattern
 		if err := pattern.UnmarshalText([]byte(source)); err != nil {
-			return Matcher{}, Invalidf("the pattern for tag %q is not a regular expression: %w", tag, err)
+			return Matcher{}, fault.Invalidf("the pattern for tag %q is not a regular expression: %w", tag, err)
 		}
 		m.Patterns = append(m.Patterns, pattern)
 	}

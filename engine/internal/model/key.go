@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // Kind says whether a series holds numbers or text.
@@ -49,11 +51,11 @@ type Chunk struct {
 func CheckMetric(name string) error {
 	switch {
 	case name == "":
-		return Invalidf("the metric's name is empty")
+		return fault.Invalidf("the metric's name is empty")
 	case len(name) > MaxNameBytes:
-		return Invalidf("the metric's name has %d bytes; the limit is %d", len(name), MaxNameBytes)
+		return fault.Invalidf("the metric's name has %d bytes; the limit is %d", len(name), MaxNameBytes)
 	case !utf8.ValidString(name):
-		return Invalidf("the metric's name is not valid UTF-8")
+		return fault.Invalidf("the metric's name is not valid UTF-8")
 	}
 	return nil
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/casementdb/casement/internal/fault"
 )
 
 func TestTagsAreCanonicalJSON(t *testing.T) {
@@ -46,7 +48,7 @@ func TestBadTagsAreNamed(t *testing.T) {
 		"the limit is 4096": {{"a", strings.Repeat("x", MaxTagValueBytes+1)}},
 		"the limit is 128":  make([]Tag, MaxTags+1),
 	} {
-		if _, err := AppendTags(nil, tags); !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), want) {
+		if _, err := AppendTags(nil, tags); !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -79,7 +81,7 @@ func TestDurations(t *testing.T) {
 		}
 	}
 	for _, text := range []string{"", "5", "-1h", "1.5d", "1y", "999999999d"} {
-		if d, err := ParseDuration(text); !errors.Is(err, ErrInvalid) {
+		if d, err := ParseDuration(text); !errors.Is(err, fault.ErrInvalid) {
 			t.Errorf("%q was read as %v", text, d)
 		}
 	}
@@ -95,7 +97,7 @@ func TestPatternsMatchWholeValues(t *testing.T) {
 			t.Errorf("Matches(%q) is %v", value, !want)
 		}
 	}
-	if _, err := NewMatcher("host", nil, []string{"a)|(b"}); !errors.Is(err, ErrInvalid) {
+	if _, err := NewMatcher("host", nil, []string{"a)|(b"}); !errors.Is(err, fault.ErrInvalid) {
 		t.Errorf("a pattern that closes the anchor gave %v", err)
 	}
 }

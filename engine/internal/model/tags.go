@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // Limits on what names a series.
@@ -29,7 +31,7 @@ type Tags string
 // AppendTags appends the canonical form of tags, which it sorts.
 func AppendTags(dst []byte, tags []Tag) ([]byte, error) {
 	if len(tags) > MaxTags {
-		return dst, Invalidf("a series has %d tags; the limit is %d", len(tags), MaxTags)
+		return dst, fault.Invalidf("a series has %d tags; the limit is %d", len(tags), MaxTags)
 	}
 	slices.SortFunc(tags, func(a, b Tag) int { return strings.Compare(a.Name, b.Name) })
 	start := len(dst)
@@ -40,7 +42,7 @@ func AppendTags(dst []byte, tags []Tag) ([]byte, error) {
 		}
 		if i > 0 {
 			if tag.Name == tags[i-1].Name {
-				return dst[:start], Invalidf("tag %q is given twice", tag.Name)
+				return dst[:start], fault.Invalidf("tag %q is given twice", tag.Name)
 			}
 			dst = append(dst, ',')
 		}
@@ -48,12 +50,12 @@ func AppendTags(dst []byte, tags []Tag) ([]byte, error) {
 		dst, nameErr = jsontext.AppendQuote(dst, tag.Name)
 		dst, valueErr = jsontext.AppendQuote(append(dst, ':'), tag.Value)
 		if nameErr != nil || valueErr != nil {
-			return dst[:start], Invalidf("tag %q is not valid UTF-8", tag.Name)
+			return dst[:start], fault.Invalidf("tag %q is not valid UTF-8", tag.Name)
 		}
 	}
 	dst = append(dst, '}')
 	if size := len(dst) - start; size > MaxTagsBytes {
-		return dst[:start], Invalidf("the tags of a series take %d bytes; the limit is %d", size, MaxTagsBytes)
+		return dst[:start], fault.Invalidf("the tags of a series take %d bytes; the limit is %d", size, MaxTagsBytes)
 	}
 	return dst, nil
 }
@@ -61,13 +63,13 @@ func AppendTags(dst []byte, tags []Tag) ([]byte, error) {
 func (t Tag) check() error {
 	switch {
 	case t.Name == "":
-		return Invalidf("a tag's name is empty")
+		return fault.Invalidf("a tag's name is empty")
 	case len(t.Name) > MaxNameBytes:
-		return Invalidf("the name of tag %.40q… has %d bytes; the limit is %d", t.Name, len(t.Name), MaxNameBytes)
+		return fault.Invalidf("the name of tag %.40q… has %d bytes; the limit is %d", t.Name, len(t.Name), MaxNameBytes)
 	case t.Value == "":
-		return Invalidf("the value of tag %q is empty", t.Name)
+		return fault.Invalidf("the value of tag %q is empty", t.Name)
 	case len(t.Value) > MaxTagValueBytes:
-		return Invalidf("the value of tag %q has %d bytes; the limit is %d", t.Name, len(t.Value), MaxTagValueBytes)
+		return fault.Invalidf("the value of tag %q has %d bytes; the limit is %d", t.Name, len(t.Value), MaxTagValueBytes)
 	}
 	return nil
 }

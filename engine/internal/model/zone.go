@@ -3,6 +3,8 @@ package model
 import (
 	"time"
 	_ "time/tzdata" // Lambda and Windows have no zone database
+
+	"github.com/casementdb/casement/internal/fault"
 )
 
 // LoadZone returns the zone with an IANA name, or with an offset such as +05:45.
@@ -15,5 +17,5 @@ func LoadZone(name string) (*time.Location, error) {
 	if zone, err := time.LoadLocation(name); err == nil && name != "Local" {
 		return zone, nil
 	}
-	return nil, Invalidf("%.80q is not a time zone: use an IANA name such as Europe/Berlin, UTC, or an offset such as +05:45", name)
+	return nil, fault.Invalidf("%.80q is not a time zone: use an IANA name such as Europe/Berlin, UTC, or an offset such as +05:45", name)
 }

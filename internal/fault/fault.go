@@ -1,4 +1,6 @@
-package model
+// Package fault holds the kinds of error that the engine and the services above
+// it share. It imports only the standard library.
+package fault
 
 import (
 	"errors"

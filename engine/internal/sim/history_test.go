@@ -1,0 +1,156 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/protocol"
+)
+
+// cell is the place of one point.
+type cell struct {
+	metric, host string
+	second       int64
+}
+
+func (c cell) String() string {
+	return fmt.Sprintf("%s{%s}@%s", c.metric, c.host, time.Unix(c.second, 0).UTC().Format(time.TimeOnly))
+}
+
+// absent is the value of a cell with no point, and what a delete writes.
+const absent = 0
+
+// attempt is the course of an operation, by the true clock.
+type attempt struct {
+	began, ended time.Time     // ended is zero while it runs
+	skew         time.Duration // of its process's clock
+	acknowledged bool
+}
+
+// precedes reports whether a was over before b began. Clocks order overwrites,
+// so each is timed by its own process's.
+func (a *attempt) precedes(b *attempt) bool {
+	return !a.ended.IsZero() && a.ended.Add(a.skew).Before(b.began.Add(b.skew))
+}
+
+func (a *attempt) acknowledgedBefore(t time.Time) bool { return a.acknowledged && a.ended.Before(t) }
+
+// mutation is a write or a delete.
+type mutation struct {
+	*attempt
+	value int64 // unique to a write
+}
+
+// retentionChange is an attempt to set the retention.
+type retentionChange struct {
+	*attempt
+	retention time.Duration
+}
+
+// history is the model: all that was asked of the table, and what came of it.
+// It knows nothing of stamps, objects or windows.
+type history struct {
+	mu         sync.Mutex
+	mutations  map[cell][]mutation
+	retentions []retentionChange
+}
+
+func (h *history) beginMutation(began time.Time, cells []cell, value int64, skew time.Duration) *attempt {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	a := &attempt{began: began, skew: skew}
+	if h.mutations == nil {
+		h.mutations = map[cell][]mutation{}
+	}
+	for _, c := range cells {
+		h.mutations[c] = append(h.mutations[c], mutation{a, value})
+	}
+	return a
+}
+
+func (h *history) beginRetention(retention time.Duration) *attempt {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	a := &attempt{began: time.Now()}
+	h.retentions = append(h.retentions, retentionChange{a, retention})
+	return a
+}
+
+func (h *history) end(a *attempt, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	a.ended, a.acknowledged = time.Now(), err == nil
+}
+
+// allowed returns the values that a read may find in a cell, if it began then
+// and ends now: that of each mutation which no acknowledged one had replaced.
+func (h *history) allowed(c cell, began time.Time) []int64 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	all := h.mutations[c]
+	var values []int64
+	if !slices.ContainsFunc(all, func(m mutation) bool { return m.acknowledgedBefore(began) }) {
+		values = append(values, absent)
+	}
+	for _, m := range all {
+		if slices.ContainsFunc(all, func(later mutation) bool { return later.acknowledgedBefore(began) && m.precedes(later.attempt) }) {
+			continue
+		}
+		if values = append(values, m.value); h.mayHaveExpired(c, m, began) {
+			values = append(values, absent)
+		}
+	}
+	slices.Sort(values)
+	return slices.Compact(values)
+}
+
+// mayHaveExpired reports whether some retention could have reached the cell
+// since m began. One that was lifted before then is no excuse.
+func (h *history) mayHaveExpired(c cell, m mutation, readBegan time.Time) bool {
+	for _, r := range h.retentions {
+		until := time.Now()
+		for _, later := range h.retentions {
+			lapsed := later.ended.Add(protocol.OptionsTTL)
+			if later.acknowledged && r.precedes(later.attempt) && lapsed.Before(readBegan) && lapsed.Before(until) {
+				until = lapsed
+			}
+		}
+		if r.retention > 0 && !m.began.After(until) && c.second < until.Add(protocol.MaxClockSkew-r.retention).Unix() {
+			return true
+		}
+	}
+	return false
+}
+
+// journal is the account of a run, for people and for comparing replays.
+type journal struct {
+	mu    sync.Mutex
+	lines []string
+}
+
+func (j *journal) notef(format string, args ...any) {
+	line := time.Now().UTC().Format("02 15:04:05.000000000 ") + fmt.Sprintf(format, args...)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.lines = append(j.lines, line)
+}
+
+// String sorts the lines, since those of one instant come in any order.
+func (j *journal) String() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	text := strings.Join(slices.Sorted(slices.Values(j.lines)), "\n")
+	return strings.ReplaceAll(text, "tables/"+tableName+"/", "")
+}
+
+// verdict leaves out an error's text: which of two parallel calls reports a
+// crash first is up to the scheduler.
+func verdict(err error) string {
+	if err != nil {
+		return "failed"
+	}
+	return "ok"
+}

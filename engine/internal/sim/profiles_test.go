@@ -1,0 +1,158 @@
+package sim
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/protocol"
+)
+
+// profile biases the generator towards one kind of rare interleaving.
+type profile struct {
+	name string
+
+	// The cells lie in grains, and a window is one to four grains wide.
+	grain          time.Duration
+	grains         int
+	firstGrain     time.Duration // from the start of the run
+	metrics, hosts []string
+	freezeAfter    time.Duration
+
+	steps     int64
+	mix       mix
+	gap, lull span    // between operations
+	lulls     float64 // the chance of a lull
+
+	weather faults
+	skew    time.Duration // the most that a clock is off
+
+	events             float64 // the chance that a new segment queues a job
+	loseJob, repeatJob float64
+	jobWait            span
+	hurry              float64 // the chance that a job has only jobTime
+	jobTime            span
+}
+
+// mix is the weight of each operation.
+type mix struct{ write, erase, read, tick, drain, resize, repartition, retain int }
+
+type operation func(context.Context, *actor)
+
+func (m mix) operations() []operation {
+	times := func(n int, o operation) []operation { return slices.Repeat([]operation{o}, n) }
+	return slices.Concat(
+		times(m.write, write), times(m.erase, erase), times(m.read, read), times(m.tick, tick), times(m.drain, drain),
+		times(m.resize, resize), times(m.repartition, repartition), times(m.retain, retain))
+}
+
+// grid returns the cells in order of time: at both edges of each grain.
+func (p *profile) grid(start time.Time) (cells []cell) {
+	for i := range p.grains {
+		first := start.Add(p.firstGrain + time.Duration(i)*p.grain)
+		for _, second := range []int64{first.Unix(), first.Add(p.grain).Unix() - 1} {
+			for _, metric := range p.metrics {
+				for _, host := range p.hosts {
+					cells = append(cells, cell{metric, host, second})
+				}
+			}
+		}
+	}
+	return cells
+}
+
+func (p profile) but(name string, change func(*profile)) profile {
+	p.name = name
+	change(&p)
+	return p
+}
+
+var profiles = []*profile{&mixed, &stalls, &slowListings, &compactions, &seals, &checkpoints, &deletes, &resizes, &expiry}
+
+// mixed has some of everything, over a few days.
+var mixed = profile{
+	name:  "mixed",
+	grain: 30 * time.Minute, grains: 4, firstGrain: -time.Hour, freezeAfter: time.Hour,
+	metrics: []string{"cpu", "fan"}, hosts: []string{"a", "b", "c"},
+
+	steps: 150,
+	mix:   mix{write: 30, erase: 3, read: 15, tick: 8, drain: 1, resize: 1, repartition: 1, retain: 1},
+	gap:   span{10 * time.Millisecond, 5 * time.Minute}, lull: span{10 * time.Minute, 12 * time.Hour}, lulls: 0.08,
+
+	weather: faults{
+		refuse: 0.005, loseReply: 0.005, crash: 0.002, slowRead: 0.02, slowWrite: 0.05, stallRead: 0.003, stallWrite: 0.03,
+		stall: span{protocol.WriteDeadline, protocol.LongestStall}, listStep: span{time.Millisecond, time.Second},
+	},
+	skew: protocol.MaxClockSkew,
+
+	events: 0.3, loseJob: 0.1, repeatJob: 0.1, jobWait: span{time.Millisecond, time.Minute},
+	hurry: 0.3, jobTime: span{100 * time.Millisecond, time.Minute},
+}
+
+// narrow has so few cells that operations collide, in one window that is open
+// throughout.
+var narrow = mixed.but("", func(p *profile) {
+	p.grains, p.firstGrain, p.freezeAfter = 1, 0, 100*time.Hour
+	p.metrics, p.skew = []string{"cpu"}, time.Second
+	p.weather.stallRead, p.weather.stallWrite = 0, 0
+})
+
+// stalls lands writes after seals and deletes that came hours later.
+var stalls = narrow.but("stalls", func(p *profile) {
+	p.freezeAfter, p.steps = 0, 100
+	p.mix = mix{write: 8, erase: 1, read: 5, tick: 4}
+	p.gap = span{time.Minute, time.Hour}
+	p.weather.stallWrite, p.weather.stall.least = 0.15, time.Hour
+})
+
+// slowListings compacts and reaps while listings crawl.
+var slowListings = narrow.but("slow-listings", func(p *profile) {
+	p.mix = mix{write: 10, read: 6, tick: 2}
+	p.gap, p.lulls, p.events = span{100 * time.Millisecond, 20 * time.Second}, 0, 1
+	p.weather.listStep = span{10 * time.Millisecond, 5 * time.Second}
+})
+
+// compactions leaves the writes of one cell in different partitions and tiers.
+var compactions = narrow.but("compactions", func(p *profile) {
+	p.mix = mix{write: 12, read: 3, tick: 2, repartition: 2}
+	p.gap = span{time.Second, 20 * time.Minute}
+})
+
+// seals freezes window after window while slow writes are on their way to them.
+var seals = narrow.but("seals", func(p *profile) {
+	p.grain, p.grains, p.firstGrain, p.freezeAfter = 20*time.Second, 3, 0, time.Minute
+	p.hosts, p.steps = []string{"a"}, 100
+	p.mix = mix{write: 10, read: 1, tick: 4}
+	p.gap, p.lulls = span{200 * time.Millisecond, 5 * time.Second}, 0
+	p.weather.slowWrite, p.weather.listStep = 0.5, quickTrip
+})
+
+// checkpoints cuts seals short, and resumes them after later writes have settled.
+var checkpoints = narrow.but("checkpoints", func(p *profile) {
+	p.firstGrain, p.freezeAfter = -time.Hour, 0
+	p.mix = mix{write: 8, erase: 1, read: 3, tick: 4}
+	p.gap, p.lull, p.lulls = span{time.Second, 10 * time.Minute}, span{15 * time.Minute, time.Hour}, 0.2
+	p.jobWait = span{time.Second, time.Hour}
+	p.hurry, p.jobTime = 0.9, span{100 * time.Millisecond, time.Second}
+	p.weather.listStep = quickTrip
+})
+
+// deletes has merges apply a delete between a reader's two listings.
+var deletes = narrow.but("deletes", func(p *profile) {
+	p.hosts, p.steps, p.loseJob, p.hurry = []string{"a", "b"}, 120, 0, 0
+	p.mix = mix{write: 14, erase: 2, read: 14, repartition: 2}
+	p.gap, p.lulls, p.events = span{200 * time.Millisecond, time.Second}, 0, 1
+	p.jobWait = quickTrip
+	p.weather = faults{slowListing: 0.3, listStep: quickTrip}
+})
+
+// resizes splits and joins windows, again before the last change is through.
+var resizes = mixed.but("resizes", func(p *profile) {
+	p.metrics, p.hosts = []string{"cpu"}, []string{"a", "b"}
+	p.mix = mix{write: 20, erase: 2, read: 10, tick: 8, drain: 1, resize: 4}
+})
+
+// expiry sets and lifts the retention while writes and purges are under way.
+var expiry = resizes.but("expiry", func(p *profile) {
+	p.mix = mix{write: 20, erase: 1, read: 10, tick: 8, drain: 1, resize: 1, retain: 5}
+})
