@@ -47,21 +47,19 @@ type Sampling struct {
 	Unaligned bool
 	Zone      *time.Location // nil means the plan's
 	Start     *time.Time     // nil means the plan's
+	End       *time.Time     // nil means the plan's; only Gaps reads it
 }
 
 // buckets divides all of time. Its ranges saturate at the ends of model.Time.
 type buckets interface {
 	at(model.Time) model.Range
+	// number rises by one from each bucket to the next.
+	number(model.Time) int64
 }
 
 func (s Sampling) buckets(plan *Plan) (buckets, error) {
-	switch {
-	case s.Unit < Milliseconds || s.Unit > Years:
-		return nil, fault.Invalidf("a sampling has the unknown unit %d", s.Unit)
-	case s.Count < 1:
-		return nil, fault.Invalidf("a sampling must be at least 1 unit wide, not %d", s.Count)
-	case s.meanSeconds() > farYears*meanYear.Seconds():
-		return nil, fault.Invalidf("a sampling is wider than the limit of %d years", farYears)
+	if err := s.check(); err != nil {
+		return nil, err
 	}
 	zone := cmp.Or(s.Zone, plan.Zone)
 	anchor := clampYears(*cmp.Or(s.Start, &plan.Start))
@@ -75,20 +73,36 @@ func (s Sampling) buckets(plan *Plan) (buckets, error) {
 		anchor = instantOf(wall, zone)
 	}
 
-	calendar := &calendarBuckets{unit: plan.Unit, zone: zone, anchor: anchor, wall: wall}
-	switch s.Unit {
-	case Days:
-		calendar.days = s.Count
-	case Weeks:
-		calendar.days = s.Count * 7
-	case Months:
-		calendar.months = s.Count
-	case Years:
-		calendar.months = s.Count * 12
-	default:
+	if s.Unit < Days {
 		return newFixedBuckets(plan.Unit, anchor, s.Count, meanLengths[s.Unit])
 	}
-	return calendar, nil
+	days, months := s.onCalendar()
+	return &calendarBuckets{unit: plan.Unit, zone: zone, anchor: anchor, wall: wall, days: days, months: months}, nil
+}
+
+func (s Sampling) check() error {
+	switch {
+	case s.Unit < Milliseconds || s.Unit > Years:
+		return fault.Invalidf("a sampling has the unknown unit %d", s.Unit)
+	case s.Count < 1:
+		return fault.Invalidf("a sampling must be at least 1 unit wide, not %d", s.Count)
+	case s.meanSeconds() > farYears*meanYear.Seconds():
+		return fault.Invalidf("a sampling is wider than the limit of %d years", farYears)
+	}
+	return nil
+}
+
+// onCalendar returns the width of a sampling of days or longer units.
+func (s Sampling) onCalendar() (days, months int64) {
+	switch s.Unit {
+	case Days:
+		return s.Count, 0
+	case Weeks:
+		return s.Count * 7, 0
+	case Months:
+		return 0, s.Count
+	}
+	return 0, s.Count * 12
 }
 
 func (s Sampling) meanSeconds() float64 { return float64(s.Count) * meanLengths[s.Unit].Seconds() }
@@ -138,6 +152,14 @@ func (b fixedBuckets) at(t model.Time) model.Range {
 	return bucket
 }
 
+func (b fixedBuckets) number(t model.Time) int64 {
+	k := model.FloorDiv(int64(t), b.width)
+	if int64(t)-k*b.width < b.phase {
+		k--
+	}
+	return k
+}
+
 // calendarBuckets are a number of days or of months wide.
 type calendarBuckets struct {
 	unit         model.Unit
@@ -148,9 +170,22 @@ type calendarBuckets struct {
 }
 
 func (b *calendarBuckets) at(t model.Time) model.Range {
-	instant := b.unit.Time(t)
-	k := b.estimate(instant)
-	start, end := b.boundary(k), b.boundary(k+1)
+	_, start, end := b.locate(b.unit.Time(t))
+	bucket := model.Range{Min: min(b.unit.Ceil(start), t), Max: b.unit.Ceil(end)}
+	if bucket.Max != model.MaxTime {
+		bucket.Max = max(bucket.Max-1, t)
+	}
+	return bucket
+}
+
+func (b *calendarBuckets) number(t model.Time) int64 {
+	k, _, _ := b.locate(b.unit.Time(t))
+	return k
+}
+
+func (b *calendarBuckets) locate(instant time.Time) (k int64, start, end time.Time) {
+	k = b.estimate(instant)
+	start, end = b.boundary(k), b.boundary(k+1)
 	for start.After(instant) {
 		k--
 		start, end = b.boundary(k), start
@@ -159,11 +194,7 @@ func (b *calendarBuckets) at(t model.Time) model.Range {
 		k++
 		start, end = end, b.boundary(k+1)
 	}
-	bucket := model.Range{Min: min(b.unit.Ceil(start), t), Max: b.unit.Ceil(end)}
-	if bucket.Max != model.MaxTime {
-		bucket.Max = max(bucket.Max-1, t)
-	}
-	return bucket
+	return k, start, end
 }
 
 // estimate returns about the number of the bucket that holds t.

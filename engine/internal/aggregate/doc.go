@@ -8,4 +8,7 @@
 // chunk straight to its buckets; otherwise a sorter holds the points and sorts
 // them. A collector that fills up keeps only the front of its slice of time, and
 // the span is read again for the rest, so memory does not grow with the input.
+//
+// A group's stream then runs through a chain of sinks, one for each aggregator.
+// What a sink holds back or makes up is counted against the query's budget.
 package aggregate

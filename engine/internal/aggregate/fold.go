@@ -53,7 +53,7 @@ func newFolder(r *reduction, d direction, capacity int) *folder {
 	}
 }
 
-func (f *folder) add(g *group, p *model.Points, from, to int, slice *model.Range) error {
+func (f *folder) add(g *group, _ int32, p *model.Points, from, to int, slice *model.Range) error {
 	for from < to {
 		t := p.Times[from]
 		slot := &f.recent[(uint64(t)>>(f.shift&63)+uint64(g.id)*509)%recentSlots]

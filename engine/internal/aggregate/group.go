@@ -18,12 +18,16 @@ type group struct {
 	order  string // each grouped tag's name and value, with nothing between them
 	input  sink   // takes what the collector gives
 	wanted int64  // how many more points the query's limit lets in
-	budget *budget
+	run    *run
+
+	series int32     // stands for all its series, unless the plan follows each
+	parts  []*group  // made by the plan's splits, in the order of their first points
+	tracks []*tracks // of its chain's holders, last first
 }
 
 func (g *group) push(p Point) error {
 	g.Points.append(p)
-	return g.budget.spendPoint(p)
+	return g.run.spendPoint(p)
 }
 
 func (g *group) finish() error { return nil }
@@ -58,16 +62,7 @@ func (r *run) groupOf(l *lane, tags model.Tags) (*group, error) {
 }
 
 func (r *run) newGroup(l *lane, tags model.Tags) (*group, error) {
-	if limit := min(r.limits.groups, maxStages/max(len(l.steps), 1)); len(r.groups) >= limit {
-		return nil, fault.Invalidf("the answer passes the limit of %d groups: "+
-			"filter by tag, or group by tags that have fewer values", limit)
-	}
-	g := &group{
-		Group:  Group{Kind: l.kind},
-		id:     len(r.groups),
-		wanted: cmp.Or(r.plan.Limit, math.MaxInt64),
-		budget: &r.budget,
-	}
+	g := &group{Group: Group{Kind: l.kind}, id: len(r.groups), wanted: math.MaxInt64, run: r, series: int32(len(r.owners))}
 	var order strings.Builder
 	for _, name := range r.plan.GroupTags {
 		value := strings.Clone(tags.Get(name))
@@ -76,10 +71,32 @@ func (r *run) newGroup(l *lane, tags model.Tags) (*group, error) {
 		order.WriteString(value)
 	}
 	g.order = order.String()
-	g.input = g
-	for _, step := range slices.Backward(l.steps) {
-		g.input = step.open(g.input)
+	r.groups, r.owners = append(r.groups, g), append(r.owners, g)
+	if len(r.splits) > 0 {
+		g.input = &splitter{whole: g, lane: l}
+	} else if err := r.openChain(l, g); err != nil {
+		return nil, err
 	}
-	r.groups = append(r.groups, g)
+	if len(r.groups) > r.limits.groups {
+		return nil, tooManyGroups(r.limits.groups)
+	}
 	return g, r.spendText(len(g.order))
+}
+
+// openChain makes g a group of the answer, with its own limit and aggregators.
+func (r *run) openChain(l *lane, g *group) error {
+	if limit := min(r.limits.groups, maxStages/max(len(l.steps), 1)); r.chains >= limit {
+		return tooManyGroups(limit)
+	}
+	r.chains++
+	g.input, g.wanted = g, cmp.Or(r.plan.Limit, math.MaxInt64)
+	for _, step := range slices.Backward(l.steps) {
+		g.input = step.open(g, g.input)
+	}
+	return nil
+}
+
+func tooManyGroups(limit int) error {
+	return fault.Invalidf("the answer passes the limit of %d groups: "+
+		"filter by tag, or group by wider ranges or by tags that have fewer values", limit)
 }

@@ -18,21 +18,69 @@ type Span interface {
 type Plan struct {
 	Unit  model.Unit
 	Start time.Time      // of the query; buckets are counted from it
+	End   *time.Time     // nil if the query has none
+	Now   time.Time      // nothing is made up for later times
 	Zone  *time.Location // of the buckets' calendar
 
 	GroupTags   []string
+	Splits      []Split // of each group, point by point
 	ReportTags  bool
 	Descending  bool
 	Limit       int64 // points kept in each group before aggregation; 0 keeps all
 	Aggregators []Aggregator
+
+	// Carried is the LastPoints of the LookBack.
+	Carried []Carried
 }
 
 // NeedsTags reports whether chunks must come with their tags.
-func (p *Plan) NeedsTags() bool { return p.ReportTags || len(p.GroupTags) > 0 }
+func (p *Plan) NeedsTags() bool { return p.ReportTags || len(p.GroupTags) > 0 || p.followsSeries() }
 
 // StopsEarly reports whether the answer may be complete before the last span.
 // Under a grouping, any span may bring a new group.
-func (p *Plan) StopsEarly() bool { return p.Limit > 0 && len(p.GroupTags) == 0 }
+func (p *Plan) StopsEarly() bool { return p.Limit > 0 && len(p.GroupTags)+len(p.Splits) == 0 }
+
+func (p *Plan) direction() direction {
+	if p.Descending {
+		return descending
+	}
+	return ascending
+}
+
+// past returns the part of a range that has already happened.
+func (p *Plan) past(start time.Time, end *time.Time) model.Range {
+	r := model.Range{Min: p.Unit.Ceil(start), Max: p.Unit.Floor(p.Now)}
+	if end != nil {
+		r.Max = min(r.Max, p.Unit.Floor(*end))
+	}
+	return r.Intersect(p.Unit.Valid())
+}
+
+// bind returns the steps that points of a kind go through.
+func (p *Plan) bind(kind model.Kind) ([]step, error) {
+	var steps []step
+	hasGaps := false
+	for _, aggregator := range p.Aggregators {
+		step, err := aggregator.bind(p, kind)
+		if err != nil {
+			return nil, err
+		}
+		if step == nil {
+			continue
+		}
+		switch aggregator.(type) {
+		case Gaps:
+			hasGaps = true
+		case Filter, Trim, SaveAs:
+		default:
+			if hasGaps {
+				steps, hasGaps = append(steps, withoutGaps(kind)), false
+			}
+		}
+		steps, kind = append(steps, step), step.output()
+	}
+	return steps, nil
+}
 
 // Aggregator is one step of a chain.
 type Aggregator interface {
@@ -45,7 +93,7 @@ type Aggregator interface {
 type step interface {
 	output() model.Kind
 	// open returns the state of one group, which feeds next.
-	open(next sink) sink
+	open(g *group, next sink) sink
 }
 
 // sink takes the points of one group, in the query's order.
@@ -59,20 +107,28 @@ type sink interface {
 type Point struct {
 	Time  model.Time
 	Value model.Value
+	// series tells a group's series apart, if the plan follows them. It is 0 once
+	// an aggregator has merged them.
+	series int32
 }
 
 // Result is the answer for one metric.
 type Result struct {
 	SampleSize int64 // points read
 	Groups     []Group
+	Saved      []*Saved
 }
 
 // Group is one stream of an answer.
 type Group struct {
-	Kind   model.Kind // of the stored points
-	Key    []string   // a value for each of Plan.GroupTags
-	Tags   []TagValues
-	Points Points
+	Kind    model.Kind // of the stored points
+	Key     []string   // a value for each of Plan.GroupTags
+	Numbers []int64    // one for each of Plan.Splits
+	// NoSeries marks the group of a query that found nothing, and whose
+	// aggregators made points all the same. It has no Key.
+	NoSeries bool
+	Tags     []TagValues
+	Points   Points
 }
 
 // Points holds a group's output in 17 bytes a number.
@@ -89,9 +145,9 @@ func (p *Points) Len() int { return len(p.times) }
 // At returns the i-th point.
 func (p *Points) At(i int) Point {
 	if p.types[i] == model.String {
-		return Point{p.times[i], model.StringValue(p.texts[p.bits[i]])}
+		return Point{Time: p.times[i], Value: model.StringValue(p.texts[p.bits[i]])}
 	}
-	return Point{p.times[i], model.Value{Type: p.types[i], Bits: p.bits[i]}}
+	return Point{Time: p.times[i], Value: model.Value{Type: p.types[i], Bits: p.bits[i]}}
 }
 
 func (p *Points) append(point Point) {

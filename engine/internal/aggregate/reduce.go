@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -32,6 +33,23 @@ const (
 	AtEnd
 )
 
+func (l Label) check() error {
+	if l < AtPoint || l > AtEnd {
+		return fault.Invalidf("a sampling has the unknown label %d", l)
+	}
+	return nil
+}
+
+func (l Label) time(bucket model.Range, point model.Time) model.Time {
+	switch l {
+	case AtStart:
+		return bucket.Min
+	case AtEnd:
+		return min(bucket.Max, model.MaxTime-1) + 1
+	}
+	return point
+}
+
 // Reduce is the aggregator that gives one point for each bucket that has any.
 type Reduce struct {
 	Function Function
@@ -40,11 +58,8 @@ type Reduce struct {
 }
 
 func (r Reduce) bind(plan *Plan, input model.Kind) (step, error) {
-	if r.Label < AtPoint || r.Label > AtEnd {
-		return nil, fault.Invalidf("a sampling has the unknown label %d", r.Label)
-	}
 	buckets, err := r.Sampling.buckets(plan)
-	if err != nil || input == model.Text && r.Function < Count {
+	if err = cmp.Or(r.Label.check(), err); err != nil || input == model.Text && r.Function < Count {
 		return nil, err
 	}
 	return &reduction{Reduce: r, buckets: buckets, unit: plan.Unit, input: input}, nil
@@ -65,17 +80,11 @@ func (r *reduction) output() model.Kind {
 	return r.input
 }
 
-func (r *reduction) open(next sink) sink { return &reducer{reduction: r, next: next} }
+func (r *reduction) open(_ *group, next sink) sink { return &reducer{reduction: r, next: next} }
 
 // emit passes on the value of a finished bucket.
 func (r *reduction) emit(a *accumulator, to sink) error {
-	point := a.kept
-	switch r.Label {
-	case AtStart:
-		point.Time = a.bucket.Min
-	case AtEnd:
-		point.Time = min(a.bucket.Max, model.MaxTime-1) + 1
-	}
+	point := Point{Time: r.Label.time(a.bucket, a.kept.Time), Value: a.kept.Value}
 	switch r.Function {
 	case First, Last:
 	case Count:
@@ -84,7 +93,7 @@ func (r *reduction) emit(a *accumulator, to sink) error {
 		point.Value = model.DoubleValue(a.number)
 	case Sum, Avg:
 		total := a.number + a.lost
-		if math.IsNaN(total) || math.IsInf(total, 0) {
+		if !isFinite(total) {
 			return fault.Invalidf("the sum of the bucket at %s is too large for a double: "+
 				"use a narrower sampling, or filter by tag", r.unit.Time(point.Time).Format(time.RFC3339Nano))
 		}
@@ -200,7 +209,7 @@ func (a *accumulator) addRun(f Function, p *model.Points, from, to int) int {
 			if f == Last {
 				candidate = end - 1
 			}
-			a.addPoint(f, Point{times[candidate], p.Value(candidate)})
+			a.addPoint(f, Point{Time: times[candidate], Value: p.Value(candidate)})
 			return end
 		}
 	}

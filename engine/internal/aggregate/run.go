@@ -17,7 +17,7 @@ const pointsPerCheck = 1 << 14
 type collector interface {
 	// add takes the points [from:to], which lie in the slice. To make room it may
 	// cut off the back of the slice, and forget what it holds of that part.
-	add(g *group, p *model.Points, from, to int, slice *model.Range) error
+	add(g *group, series int32, p *model.Points, from, to int, slice *model.Range) error
 	// drain passes on all that is complete, given that every point through a time
 	// has been added.
 	drain(through model.Time) error
@@ -28,7 +28,8 @@ type collector interface {
 type lane struct {
 	kind      model.Kind
 	collector collector
-	steps     []step // after the collector
+	chain     []step
+	steps     []step // those of the chain that come after the collector
 	slice     model.Range
 
 	latest     *group
@@ -41,9 +42,14 @@ type run struct {
 	plan      *Plan
 	direction direction
 	lanes     [2]lane // by kind
+	splits    []numbering
 
 	groups     []*group
 	byKey      map[string]*group
+	chains     int                 // groups of the answer
+	owners     []*group            // of each series
+	followed   map[seriesKey]int32 // nil unless the plan follows series
+	saved      []*Saved
 	tags       tagSet
 	sampleSize int64
 	unchecked  int
@@ -73,7 +79,7 @@ func runWithin[S Span](ctx context.Context, plan *Plan, spans iter.Seq2[S, error
 			break
 		}
 	}
-	return r.finish()
+	return r.finish(ctx)
 }
 
 func wantsMore(g *group) bool { return g.wanted > 0 }
@@ -86,11 +92,20 @@ func newRun(plan *Plan, limits limits) (*run, error) {
 		return nil, fault.Invalidf("a query has %d aggregators; the limit is %d", len(plan.Aggregators), maxAggregators)
 	case len(plan.GroupTags) > model.MaxTags:
 		return nil, fault.Invalidf("a query groups by %d tags; the limit is %d", len(plan.GroupTags), model.MaxTags)
+	case len(plan.Splits) > maxSplits:
+		return nil, fault.Invalidf("a query has %d groupings by time, value or bin; the limit is %d", len(plan.Splits), maxSplits)
 	}
-	r := &run{budget: budget{limits: limits}, plan: plan, direction: ascending, byKey: map[string]*group{}}
+	r := &run{budget: budget{limits: limits}, plan: plan, direction: plan.direction(), byKey: map[string]*group{}}
 	r.tags.budget = &r.budget
-	if plan.Descending {
-		r.direction = descending
+	if plan.followsSeries() {
+		r.followed = map[seriesKey]int32{}
+	}
+	for _, split := range plan.Splits {
+		number, err := split.bind(plan)
+		if err != nil {
+			return nil, err
+		}
+		r.splits = append(r.splits, number)
 	}
 	for _, kind := range []model.Kind{model.Number, model.Text} {
 		steps, err := plan.bind(kind)
@@ -99,31 +114,16 @@ func newRun(plan *Plan, limits limits) (*run, error) {
 		}
 		r.lanes[kind] = r.newLane(kind, steps)
 	}
-	return r, nil
-}
-
-// bind returns the steps that points of a kind go through.
-func (p *Plan) bind(kind model.Kind) ([]step, error) {
-	var steps []step
-	for _, aggregator := range p.Aggregators {
-		step, err := aggregator.bind(p, kind)
-		if err != nil {
-			return nil, err
-		}
-		if step != nil {
-			steps, kind = append(steps, step), step.output()
-		}
-	}
-	return steps, nil
+	return r, r.carryIn()
 }
 
 func (r *run) newLane(kind model.Kind, steps []step) lane {
-	if len(steps) > 0 && r.plan.Limit == 0 {
+	if len(steps) > 0 && r.plan.Limit == 0 && len(r.splits) == 0 {
 		if first, ok := folds(steps[0]); ok {
-			return lane{kind: kind, collector: newFolder(first, r.direction, r.cells), steps: steps[1:]}
+			return lane{kind: kind, collector: newFolder(first, r.direction, r.cells), chain: steps, steps: steps[1:]}
 		}
 	}
-	return lane{kind: kind, collector: &sorter{run: r}, steps: steps}
+	return lane{kind: kind, collector: &sorter{run: r}, chain: steps, steps: steps}
 }
 
 // read takes in a span: once for both lanes, and again for a lane that had to
@@ -196,11 +196,15 @@ func (r *run) take(ctx context.Context, c *model.Chunk, firstRead bool) error {
 			}
 		}
 	}
+	series, err := r.seriesOf(g, c.Tags)
+	if err != nil {
+		return err
+	}
 	from, to := 0, points.Len()
 	if !l.slice.Covers(points.Range()) {
 		from, to = points.Search(l.slice)
 	}
-	return l.collector.add(g, points, from, to, &l.slice)
+	return l.collector.add(g, series, points, from, to, &l.slice)
 }
 
 // withoutNonFinite leaves out NaN and the infinities, which other protocols can
@@ -219,20 +223,46 @@ func (r *run) withoutNonFinite(p *model.Points) *model.Points {
 	return p
 }
 
-func (r *run) finish() (*Result, error) {
+func (r *run) finish(ctx context.Context) (*Result, error) {
 	for i := range r.lanes {
 		if err := r.lanes[i].collector.drain(r.direction.back(model.Always())); err != nil {
 			return nil, err
 		}
 	}
+	if len(r.groups)+len(r.splits) == 0 {
+		return r.finishWithoutSeries()
+	}
 	tags := r.tags.lists(len(r.groups))
-	result := &Result{SampleSize: r.sampleSize, Groups: make([]Group, len(r.groups))}
-	for i, g := range slices.SortedFunc(slices.Values(r.groups), compareGroups) {
-		if err := g.input.finish(); err != nil {
-			return nil, err
+	result := &Result{SampleSize: r.sampleSize, Groups: make([]Group, 0, r.chains)}
+	for _, whole := range slices.SortedFunc(slices.Values(r.groups), compareGroups) {
+		parts := whole.parts
+		if len(r.splits) == 0 {
+			parts = []*group{whole}
 		}
-		g.Tags = tags[g.id]
-		result.Groups[i] = g.Group
+		for _, g := range parts {
+			if err := cmp.Or(g.input.finish(), ctx.Err()); err != nil {
+				return nil, err
+			}
+			g.Tags = tags[whole.id]
+			result.Groups = append(result.Groups, g.Group)
+		}
+	}
+	result.Saved = r.saved
+	return result, nil
+}
+
+// finishWithoutSeries lets Gaps and Fill speak of a range that holds nothing.
+func (r *run) finishWithoutSeries() (*Result, error) {
+	g := &group{Group: Group{NoSeries: true}, run: r}
+	if err := r.openChain(&r.lanes[model.Number], g); err != nil {
+		return nil, err
+	}
+	if err := g.input.finish(); err != nil {
+		return nil, err
+	}
+	result := &Result{Saved: r.saved}
+	if g.Points.Len() > 0 {
+		result.Groups = []Group{g.Group}
 	}
 	return result, nil
 }

@@ -81,14 +81,14 @@ func (s span) Read(_ context.Context, within model.Range, visit func(*model.Chun
 }
 
 func newPlan(aggregators ...Aggregator) *Plan {
-	return &Plan{Unit: model.Microseconds, Start: time.Unix(0, 0), Zone: time.UTC, Aggregators: aggregators}
+	return &Plan{Unit: model.Microseconds, Start: time.Unix(0, 0), Now: time.Unix(120, 0), Zone: time.UTC, Aggregators: aggregators}
 }
 
 func byMinute(f Function) Reduce {
 	return Reduce{Function: f, Sampling: Sampling{Count: 1, Unit: Minutes}}
 }
 
-func double(t model.Time, x float64) Point { return Point{t, model.DoubleValue(x)} }
+func double(t model.Time, x float64) Point { return Point{Time: t, Value: model.DoubleValue(x)} }
 
 func host(i int) string { return fmt.Sprintf(`{"host":"h%d","rack":"r%d"}`, i, i%3) }
 
@@ -111,7 +111,7 @@ func TestSpansSlicesAndCollectorsChangeNoAnswer(t *testing.T) {
 				if kind == model.Text {
 					value = model.StringValue(fmt.Sprint(n))
 				}
-				points = append(points, Point{model.Time(at) * second, value})
+				points = append(points, Point{Time: model.Time(at) * second, Value: value})
 			}
 			s.add(host(i), kind, points...)
 		}
@@ -143,7 +143,7 @@ func TestSpansSlicesAndCollectorsChangeNoAnswer(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if diff := cmp.Diff(want, got, cmp.Transformer("list", listPoints)); diff != "" {
+		if diff := cmp.Diff(want, got, cmp.Transformer("list", listPoints), cmp.AllowUnexported(Point{})); diff != "" {
 			t.Fatal(diff)
 		}
 	})
@@ -196,7 +196,7 @@ func TestLimitStopsAtTheFirstSpanThatFillsIt(t *testing.T) {
 func TestSumKeepsSmallTermsAndSkipsNonFinite(t *testing.T) {
 	var s source
 	s.add(host(0), model.Number, double(0, math.NaN()), double(1, 1e16), double(2, math.Inf(1)))
-	s.add(host(1), model.Number, double(1, 1), Point{2, model.LongValue(-1)}, double(3, 1)) // -1 has a NaN's bits
+	s.add(host(1), model.Number, double(1, 1), Point{Time: 2, Value: model.LongValue(-1)}, double(3, 1)) // -1 has a NaN's bits
 	s.add(host(2), model.Number, double(1, -1e16))
 	result, err := Run(t.Context(), newPlan(byMinute(Sum)), s.spans(1, minute, false))
 	if err != nil {
@@ -209,7 +209,7 @@ func TestSumKeepsSmallTermsAndSkipsNonFinite(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	s := dense(20, 10, minute)
-	s.add(host(0), model.Text, Point{0, model.StringValue(strings.Repeat("x", 100))})
+	s.add(host(0), model.Text, Point{Time: 0, Value: model.StringValue(strings.Repeat("x", 100))})
 	s.add(host(21), model.Number, double(0, math.MaxFloat64), double(1, math.MaxFloat64))
 	for want, change := range map[string]func(*Plan, *limits){
 		"limit of 99 points":     func(_ *Plan, l *limits) { l.points = 99 },

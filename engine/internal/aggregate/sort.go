@@ -18,21 +18,25 @@ const (
 // by time and value. It applies the query's limit.
 type sorter struct {
 	run *run
+	rowList
+	room int // above the usual when one instant fills it
+}
 
+// rowList holds points in half the memory of a []Point.
+type rowList struct {
 	rows  []row
 	texts []string
 	bytes int
-	room  int // above the usual when one instant fills it
 }
 
 type row struct {
-	time  model.Time
-	bits  uint64 // for text, a position in texts
-	group int32
-	typ   model.Type
+	time   model.Time
+	bits   uint64 // for text, a position in texts
+	series int32
+	typ    model.Type
 }
 
-func (s *sorter) add(g *group, p *model.Points, from, to int, slice *model.Range) error {
+func (s *sorter) add(g *group, series int32, p *model.Points, from, to int, slice *model.Range) error {
 	if g.wanted < int64(to-from) {
 		if s.run.direction == descending {
 			from = to - int(g.wanted)
@@ -43,7 +47,7 @@ func (s *sorter) add(g *group, p *model.Points, from, to int, slice *model.Range
 	for i := from; i < to; i++ {
 		value := p.Value(i)
 		value.Text = strings.Clone(value.Text)
-		s.append(int32(g.id), Point{p.Times[i], value})
+		s.append(Point{p.Times[i], value, series})
 	}
 	if s.bytes > max(s.room, s.run.sortBytes) {
 		return s.narrow(slice)
@@ -51,8 +55,8 @@ func (s *sorter) add(g *group, p *model.Points, from, to int, slice *model.Range
 	return nil
 }
 
-func (s *sorter) append(group int32, p Point) {
-	r := row{time: p.Time, bits: p.Value.Bits, group: group, typ: p.Value.Type}
+func (s *rowList) append(p Point) {
+	r := row{time: p.Time, bits: p.Value.Bits, series: p.series, typ: p.Value.Type}
 	s.bytes += rowBytes
 	if r.typ == model.String {
 		r.bits = uint64(len(s.texts))
@@ -64,20 +68,21 @@ func (s *sorter) append(group int32, p Point) {
 
 func (r row) point(texts []string) Point {
 	if r.typ == model.String {
-		return Point{r.time, model.StringValue(texts[r.bits])}
+		return Point{r.time, model.StringValue(texts[r.bits]), r.series}
 	}
-	return Point{r.time, model.Value{Type: r.typ, Bits: r.bits}}
+	return Point{r.time, model.Value{Type: r.typ, Bits: r.bits}, r.series}
 }
 
 // narrow drops the rows that the limit rules out and then, if more than half
 // the room is still taken, the back of the slice.
 func (s *sorter) narrow(slice *model.Range) error {
-	s.sort()
+	s.sort(s.run.direction)
 	rows, texts := s.rows, s.texts
 	s.rows, s.texts, s.bytes = rows[:0], nil, 0
 	kept := make([]int64, len(s.run.groups))
 	for _, r := range rows {
-		if kept[r.group] == s.run.groups[r.group].wanted {
+		g := s.run.owners[r.series]
+		if kept[g.id] == g.wanted {
 			continue
 		}
 		// The points of one instant stay together, since no slice can part them.
@@ -85,8 +90,8 @@ func (s *sorter) narrow(slice *model.Range) error {
 			*slice = s.run.direction.before(*slice, r.time)
 			break
 		}
-		kept[r.group]++
-		s.append(r.group, r.point(texts))
+		kept[g.id]++
+		s.append(r.point(texts))
 	}
 	if s.bytes > s.run.instant {
 		return fault.Invalidf("the points at one time take more than the limit of %d bytes to sort: "+
@@ -97,9 +102,9 @@ func (s *sorter) narrow(slice *model.Range) error {
 }
 
 func (s *sorter) drain(model.Time) error {
-	s.sort()
+	s.sort(s.run.direction)
 	for _, r := range s.rows {
-		if g := s.run.groups[r.group]; g.wanted > 0 {
+		if g := s.run.owners[r.series]; g.wanted > 0 {
 			g.wanted--
 			if err := g.input.push(r.point(s.texts)); err != nil {
 				return err
@@ -110,8 +115,7 @@ func (s *sorter) drain(model.Time) error {
 	return nil
 }
 
-func (s *sorter) sort() {
-	d := s.run.direction
+func (s *rowList) sort(d direction) {
 	slices.SortFunc(s.rows, func(a, b row) int {
 		if a.time != b.time {
 			return d.compare(a.time, b.time)

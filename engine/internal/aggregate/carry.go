@@ -1,0 +1,247 @@
+package aggregate
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
+)
+
+// A holder, the step of a Fill or a TimeWeightedAvg, takes a series to keep its
+// value until its next point. So it wants each series' last point from before
+// the range. Those points are carried along the chain apart from the stream,
+// and change nothing for the other aggregators.
+
+const maxLookBack = 366 * model.Day
+
+type holder interface {
+	step
+	lookBack() time.Duration
+}
+
+// Carried is a series' last point before the range.
+type Carried struct {
+	seriesKey
+	point Point
+}
+
+type seriesKey struct {
+	kind model.Kind
+	tags model.Tags
+}
+
+// LookBack returns the range whose LastPoints the plan needs, which may be empty.
+func (p *Plan) LookBack() (model.Range, error) {
+	var longest time.Duration
+	if !p.followsSeries() || len(p.Aggregators) > maxAggregators {
+		return model.Never(), nil
+	}
+	for _, kind := range []model.Kind{model.Number, model.Text} {
+		chain, err := p.bind(kind)
+		if err != nil {
+			return model.Never(), err
+		}
+		longest = max(longest, lookBackOf(chain))
+	}
+	start := clampYears(p.Start)
+	before := earlierThan(model.Range{Min: p.Unit.Ceil(start)})
+	before.Min = max(before.Min, p.Unit.Ceil(start.Add(-longest)))
+	return before.Intersect(p.Unit.Valid()), nil
+}
+
+func lookBackOf(chain []step) (longest time.Duration) {
+	for _, s := range chain {
+		if h, ok := s.(holder); ok {
+			longest = max(longest, h.lookBack())
+		}
+		if !carries(s) {
+			break
+		}
+	}
+	return longest
+}
+
+func (p *Plan) followsSeries() bool {
+	return slices.ContainsFunc(p.Aggregators, func(a Aggregator) bool {
+		switch a.(type) {
+		case Fill, TimeWeightedAvg:
+			return true
+		}
+		return false
+	})
+}
+
+// checkHolding refuses a plan in which a value would seem to last only because
+// the points after it have been taken away.
+func (p *Plan) checkHolding(aggregator string, lookBack time.Duration) error {
+	switch {
+	case lookBack < 0 || lookBack > maxLookBack:
+		return fault.Invalidf("the look_back of %s must be from 0 to the limit of %d days", aggregator, maxLookBack/model.Day)
+	case p.Limit > 0:
+		return fault.Invalidf("%s needs every point of the range: set no limit", aggregator)
+	case len(p.Splits) > 0:
+		return fault.Invalidf("%s needs every point of a series in one group: group only by tag", aggregator)
+	}
+	return nil
+}
+
+// LastPoints returns the last point of each series in the spans.
+func LastPoints[S Span](ctx context.Context, spans iter.Seq2[S, error]) ([]Carried, error) {
+	var found []Carried
+	positions := map[seriesKey]int{}
+	budget := budget{limits: defaultLimits()}
+	keep := func(c *model.Chunk) error {
+		last := c.Len() - 1
+		for last >= 0 && c.Kind == model.Number && !isFinite(c.Float(last)) {
+			last--
+		}
+		if last < 0 {
+			return nil
+		}
+		i, known := positions[seriesKey{c.Kind, c.Tags}]
+		grown := 0
+		if !known {
+			if i = len(found); i == budget.series {
+				return budget.tooManySeries()
+			}
+			key := seriesKey{c.Kind, model.Tags(strings.Clone(string(c.Tags)))}
+			positions[key], found, grown = i, append(found, Carried{key, Point{Time: model.MinTime}}), len(key.tags)
+		}
+		if kept := &found[i].point; c.Times[last] > kept.Time {
+			value := c.Value(last)
+			value.Text = strings.Clone(value.Text)
+			grown += len(value.Text) - len(kept.Value.Text)
+			*kept = Point{Time: c.Times[last], Value: value}
+		}
+		return cmp.Or(budget.spendText(grown), ctx.Err())
+	}
+	for span, err := range spans {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		if err := span.Read(ctx, span.Range(), keep); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// seriesOf returns the number by which a group's sinks know a series.
+func (r *run) seriesOf(g *group, tags model.Tags) (int32, error) {
+	if r.followed == nil {
+		return g.series, nil
+	}
+	if series, known := r.followed[seriesKey{g.Kind, tags}]; known {
+		return series, nil
+	}
+	if len(r.followed) == r.series {
+		return 0, r.tooManySeries()
+	}
+	series := int32(len(r.owners))
+	r.followed[seriesKey{g.Kind, model.Tags(strings.Clone(string(tags)))}] = series
+	r.owners = append(r.owners, g)
+	return series, r.spendText(len(tags))
+}
+
+// carryIn gives each holder its carried points. A series that has one is part
+// of the answer even if it is silent throughout the range.
+func (r *run) carryIn() error {
+	byGroup := map[*group][]Point{}
+	for _, c := range r.plan.Carried {
+		l := &r.lanes[c.kind]
+		if !r.plan.reaches(lookBackOf(l.chain), c.point) {
+			continue
+		}
+		g, err := r.groupOf(l, c.tags)
+		if err == nil {
+			c.point.series, err = r.seriesOf(g, c.tags)
+		}
+		if err == nil && r.plan.ReportTags {
+			err = r.tags.add(g.id, c.tags)
+		}
+		if err != nil {
+			return err
+		}
+		byGroup[g] = append(byGroup[g], c.point)
+	}
+	for g, points := range byGroup {
+		unserved := g.tracks
+		for _, s := range r.lanes[g.Kind].chain {
+			if h, ok := s.(holder); ok {
+				t := unserved[len(unserved)-1]
+				unserved = unserved[:len(unserved)-1]
+				for _, p := range points {
+					if r.plan.reaches(h.lookBack(), p) {
+						t.carried[p.series] = p
+					}
+				}
+			}
+			var err error
+			if points, err = carryThrough(s, points); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Plan) reaches(lookBack time.Duration, carried Point) bool {
+	return !p.Unit.Time(carried.Time).Before(p.Start.Add(-lookBack))
+}
+
+// carries reports whether the last values of series tell what a step's last
+// output would have been.
+func carries(s step) bool {
+	switch s := s.(type) {
+	case *reduction:
+		return s.Function != Count
+	case stateful:
+		return false
+	}
+	return true
+}
+
+// carryThrough returns what a step makes of carried points. One that works in
+// buckets takes them all as one.
+func carryThrough(s step, points []Point) ([]Point, error) {
+	if len(points) == 0 || !carries(s) {
+		return nil, nil
+	}
+	var out pointList
+	switch s := s.(type) {
+	case pointwise:
+		for _, p := range points {
+			if err := s.apply(p, &out); err != nil {
+				return nil, err
+			}
+		}
+		return out, nil
+	case *weighing:
+		return carryThrough(&reduction{Reduce: Reduce{Function: Avg}, unit: s.plan.Unit}, points)
+	case *reduction:
+		all := newAccumulator(s.Function, model.Always())
+		for _, p := range points {
+			all.addPoint(s.Function, p)
+		}
+		if err := s.emit(&all, &out); err != nil {
+			return nil, err
+		}
+		out[0].Time = slices.MaxFunc(points, comparePoints).Time
+		return out, nil
+	}
+	return points, nil
+}
+
+type pointList []Point
+
+func (l *pointList) push(p Point) error {
+	*l = append(*l, p)
+	return nil
+}
+
+func (l *pointList) finish() error { return nil }

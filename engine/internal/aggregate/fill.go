@@ -1,0 +1,129 @@
+package aggregate
+
+import (
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
+)
+
+// FillMethod says what value an empty bucket gets.
+type FillMethod int
+
+// The methods.
+const (
+	Previous FillMethod = iota
+	Linear
+	Constant
+)
+
+// Fill gives each series a point at the start of each bucket, up to now, in
+// which it has none.
+type Fill struct {
+	Sampling Sampling
+	Method   FillMethod
+	Value    float64 // for Constant
+	LookBack time.Duration
+}
+
+func (f Fill) bind(plan *Plan, input model.Kind) (step, error) {
+	buckets, err := f.Sampling.buckets(plan)
+	switch {
+	case err != nil:
+	case f.Method != Constant:
+		err = plan.checkHolding("fill", f.LookBack)
+	case !isFinite(f.Value):
+		err = fault.Invalidf("the constant of fill must be a finite number")
+	}
+	if err != nil || input == model.Text && f.Method != Previous {
+		return nil, err
+	}
+	return &filling{Fill: f, kind: input, buckets: buckets, within: plan.past(plan.Start, plan.End)}, nil
+}
+
+type filling struct {
+	Fill
+	kind    model.Kind
+	buckets buckets
+	within  model.Range
+}
+
+func (f *filling) output() model.Kind { return f.kind }
+
+func (f *filling) lookBack() time.Duration { return f.LookBack }
+
+func (f *filling) open(g *group, next sink) sink {
+	return &filler{filling: f, run: g.run, next: next, tracks: newTracks(g)}
+}
+
+// filler holds its whole output back. What belongs in a series' empty buckets
+// may be known only at its next point, when other series have long passed them.
+type filler struct {
+	*filling
+	run    *run
+	next   sink
+	tracks *tracks
+	held   rowList
+}
+
+func (f *filler) push(p Point) error {
+	if err := f.fill(f.tracks.advance(p)); err != nil {
+		return err
+	}
+	if err := f.run.spendText(len(p.Value.Text)); err != nil {
+		return err
+	}
+	return f.hold(p)
+}
+
+func (f *filler) hold(p Point) error {
+	f.held.append(p)
+	return f.run.hold("fill holds all its points, so put an aggregator such as avg before it, or shorten the range")
+}
+
+func (f *filler) fill(s stretch) error {
+	if f.Method != Constant && !s.hasFrom || f.Method == Linear && !s.hasTo {
+		return nil
+	}
+	empty := f.within
+	if s.hasFrom && !s.isCarried {
+		empty = empty.Intersect(laterThan(f.buckets.at(s.from.Time)))
+	}
+	if s.hasTo && !empty.Empty() {
+		empty = empty.Intersect(earlierThan(f.buckets.at(s.to.Time)))
+	}
+	return f.run.eachBucket(f.buckets, empty, func(bucket model.Range) error {
+		value := s.from.Value
+		switch f.Method {
+		case Constant:
+			value = model.DoubleValue(f.Value)
+		case Linear:
+			// The first bucket may begin before the carried point.
+			part := ticksBetween(s.from.Time, max(bucket.Min, s.from.Time)) / ticksBetween(s.from.Time, s.to.Time)
+			value = model.DoubleValue(interpolate(s.from.Value.Float(), s.to.Value.Float(), part))
+		}
+		return f.hold(Point{bucket.Min, value, s.series})
+	})
+}
+
+func (f *filler) finish() error {
+	rest := f.tracks.rest()
+	if len(rest) == 0 {
+		rest = []stretch{{}} // a constant fills an empty stream too
+	}
+	for _, s := range rest {
+		if err := f.fill(s); err != nil {
+			return err
+		}
+	}
+	held := f.held
+	f.held = rowList{}
+	held.sort(f.run.direction)
+	for _, r := range held.rows {
+		f.run.release(1)
+		if err := f.next.push(r.point(held.texts)); err != nil {
+			return err
+		}
+	}
+	return f.next.finish()
+}

@@ -1,0 +1,133 @@
+package aggregate
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+// Gaps adds a NaN at the start of each empty bucket, up to now. No other NaN is
+// ever in a stream.
+type Gaps struct {
+	Sampling Sampling
+	// Trim adds them only between the first point and the last.
+	Trim bool
+}
+
+func isGap(v model.Value) bool { return v.Type == model.Double && math.IsNaN(v.Float()) }
+
+// withoutGaps goes before an aggregator that would take a gap for a value.
+func withoutGaps(kind model.Kind) step {
+	return pointwise{kind, func(p Point, next sink) error {
+		if isGap(p.Value) {
+			return nil
+		}
+		return next.push(p)
+	}}
+}
+
+func (s Gaps) bind(plan *Plan, input model.Kind) (step, error) {
+	buckets, err := s.Sampling.buckets(plan)
+	if err != nil {
+		return nil, err
+	}
+	return &gapsStep{
+		kind: input, trim: s.Trim, buckets: buckets,
+		within: plan.past(*cmp.Or(s.Sampling.Start, &plan.Start), cmp.Or(s.Sampling.End, plan.End)),
+	}, nil
+}
+
+type gapsStep struct {
+	kind    model.Kind
+	trim    bool
+	buckets buckets
+	within  model.Range
+}
+
+func (s *gapsStep) output() model.Kind { return s.kind }
+
+func (s *gapsStep) open(g *group, next sink) sink {
+	m := &gapMarker{gapsStep: s, run: g.run, next: next, bucket: model.Never(), ahead: s.within}
+	if s.trim {
+		m.ahead = model.Never()
+	}
+	return m
+}
+
+type gapMarker struct {
+	*gapsStep
+	run    *run
+	next   sink
+	bucket model.Range // of the latest point
+	ahead  model.Range // where gaps may still be marked
+}
+
+func (m *gapMarker) push(p Point) error {
+	if !m.bucket.Contains(p.Time) {
+		m.bucket = m.buckets.at(p.Time)
+		passed, rest := earlierThan(m.bucket), laterThan(m.bucket)
+		if m.run.direction == descending {
+			passed, rest = rest, passed
+		}
+		if err := m.mark(m.ahead.Intersect(passed)); err != nil {
+			return err
+		}
+		if m.ahead = rest; !m.trim {
+			m.ahead = rest.Intersect(m.within)
+		}
+	}
+	return m.next.push(p)
+}
+
+func (m *gapMarker) finish() error {
+	if !m.trim {
+		if err := m.mark(m.ahead); err != nil {
+			return err
+		}
+	}
+	return m.next.finish()
+}
+
+func (m *gapMarker) mark(empty model.Range) error {
+	return m.run.eachBucket(m.buckets, empty, func(bucket model.Range) error {
+		return m.next.push(Point{Time: bucket.Min, Value: model.DoubleValue(math.NaN())})
+	})
+}
+
+func earlierThan(r model.Range) model.Range {
+	if r.Min == model.MinTime {
+		return model.Never()
+	}
+	return model.Range{Min: model.MinTime, Max: r.Min - 1}
+}
+
+func laterThan(r model.Range) model.Range {
+	if r.Max == model.MaxTime {
+		return model.Never()
+	}
+	return model.Range{Min: r.Max + 1, Max: model.MaxTime}
+}
+
+// eachBucket pays for the buckets that overlap a range, and visits them in the
+// query's order.
+func (r *run) eachBucket(b buckets, within model.Range, visit func(model.Range) error) error {
+	if within.Empty() {
+		return nil
+	}
+	if err := r.spendBuckets(b.number(within.Max) - b.number(within.Min) + 1); err != nil {
+		return err
+	}
+	return r.direction.walk(b, within, visit)
+}
+
+// walk visits the buckets that overlap a range, which is not empty.
+func (d direction) walk(b buckets, within model.Range, visit func(model.Range) error) error {
+	for t := d.front(within); ; {
+		bucket := b.at(t)
+		if err := visit(bucket); err != nil || bucket.Contains(d.back(within)) {
+			return err
+		}
+		t = d.back(bucket) + model.Time(d)
+	}
+}

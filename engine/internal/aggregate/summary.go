@@ -1,0 +1,207 @@
+package aggregate
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
+)
+
+// summary digests the numbers of one bucket after another.
+type summary interface {
+	add(Point) error
+	// flush passes on the bucket's points and forgets it. If it gives one point,
+	// that belongs at label.
+	flush(label model.Time, next sink) error
+}
+
+// summarize returns the step that runs a summary over each group's buckets.
+func (p *Plan) summarize(s Sampling, label Label, input model.Kind, start func(*group) summary) (step, error) {
+	buckets, err := s.buckets(p)
+	if err = cmp.Or(label.check(), err); err != nil {
+		return nil, err
+	}
+	return ifNumbers(input, stateful{input, func(g *group, next sink) sink {
+		return &summarizer{summary: start(g), buckets: buckets, label: label, next: next, bucket: model.Never()}
+	}}), nil
+}
+
+type summarizer struct {
+	summary  summary
+	buckets  buckets
+	label    Label
+	next     sink
+	bucket   model.Range
+	earliest model.Time
+}
+
+func (s *summarizer) push(p Point) error {
+	if !s.bucket.Contains(p.Time) {
+		if err := s.flush(); err != nil {
+			return err
+		}
+		s.bucket, s.earliest = s.buckets.at(p.Time), p.Time
+	}
+	s.earliest = min(s.earliest, p.Time)
+	return s.summary.add(p)
+}
+
+func (s *summarizer) flush() error {
+	if s.bucket.Empty() {
+		return nil
+	}
+	return s.summary.flush(s.label.time(s.bucket, s.earliest), s.next)
+}
+
+func (s *summarizer) finish() error {
+	if err := s.flush(); err != nil {
+		return err
+	}
+	return s.next.finish()
+}
+
+// Dev gives each bucket's sample standard deviation or, with AroundMean, its
+// mean plus Multiple deviations.
+type Dev struct {
+	Sampling   Sampling
+	Label      Label
+	AroundMean bool
+	Multiple   float64
+}
+
+func (d Dev) bind(plan *Plan, input model.Kind) (step, error) {
+	return plan.summarize(d.Sampling, d.Label, input, func(*group) summary { return &deviation{Dev: &d, plan: plan} })
+}
+
+// deviation uses Welford's method on distances from the bucket's first number,
+// so a mean that dwarfs the spread costs no digits.
+type deviation struct {
+	*Dev
+	plan                 *Plan
+	origin               model.Value
+	count, mean, squares float64
+}
+
+func (d *deviation) add(p Point) error {
+	if d.count++; d.count == 1 {
+		d.origin = p.Value
+	}
+	x := change(d.origin, p.Value)
+	offset := x - d.mean
+	d.mean += offset / d.count
+	d.squares += offset * (x - d.mean)
+	return nil
+}
+
+func (d *deviation) flush(label model.Time, next sink) error {
+	x := math.Sqrt(d.squares / max(d.count-1, 1))
+	if d.AroundMean {
+		x = d.origin.Float() + d.mean + d.Multiple*x
+	}
+	d.count, d.mean, d.squares = 0, 0, 0
+	return d.plan.pushNumber(next, "dev", Point{Time: label}, x)
+}
+
+// Percentile gives the number that a Fraction of each bucket lies below. It is
+// exact, so it holds the whole bucket.
+type Percentile struct {
+	Sampling Sampling
+	Label    Label
+	Fraction float64
+}
+
+func (p Percentile) bind(plan *Plan, input model.Kind) (step, error) {
+	if !(p.Fraction > 0 && p.Fraction <= 1) {
+		return nil, fault.Invalidf("a percentile must be above 0 and at most 1, not %v", p.Fraction)
+	}
+	return plan.summarize(p.Sampling, p.Label, input, func(g *group) summary { return &ranking{run: g.run, fraction: p.Fraction} })
+}
+
+type ranking struct {
+	run      *run
+	fraction float64
+	numbers  []float64
+}
+
+func (r *ranking) add(p Point) error {
+	r.numbers = append(r.numbers, p.Value.Float())
+	return r.run.hold("a percentile holds a bucket of each group, so use a narrower sampling or filter by tag")
+}
+
+func (r *ranking) flush(label model.Time, next sink) error {
+	slices.Sort(r.numbers)
+	count := len(r.numbers)
+	rank, part := math.Modf(min(max(r.fraction*float64(count+1), 1), float64(count)))
+	x := r.numbers[int(rank)-1]
+	if part > 0 {
+		x = interpolate(x, r.numbers[int(rank)], part)
+	}
+	r.run.release(count)
+	if r.numbers = r.numbers[:0]; count > 64 {
+		r.numbers = nil // the budget no longer counts them
+	}
+	return r.run.plan.pushNumber(next, "percentile", Point{Time: label}, x)
+}
+
+// interpolate returns the number that lies a part of the way from a to b.
+func interpolate(a, b, part float64) float64 {
+	if !isFinite(b - a) {
+		return a*(1-part) + b*part
+	}
+	return a + part*(b-a)
+}
+
+// LeastSquares gives the ends of the line that best fits each bucket. A bucket
+// of one or two points stays as it is.
+type LeastSquares struct {
+	Sampling Sampling
+}
+
+func (l LeastSquares) bind(plan *Plan, input model.Kind) (step, error) {
+	return plan.summarize(l.Sampling, AtPoint, input, func(*group) summary { return &regression{plan: plan} })
+}
+
+// regression keeps running means and co-moments, with time counted from the
+// bucket's first point.
+type regression struct {
+	plan                                   *Plan
+	first, last                            Point
+	count, meanT, meanX, squaresT, crossed float64
+}
+
+func (r *regression) add(p Point) error {
+	r.last = Point{Time: p.Time, Value: p.Value}
+	if r.count++; r.count == 1 {
+		r.first = r.last
+	}
+	t, x := ticksBetween(r.first.Time, p.Time), p.Value.Float()
+	offset := t - r.meanT
+	r.meanT += offset / r.count
+	r.meanX += (x - r.meanX) / r.count
+	r.squaresT += offset * (t - r.meanT)
+	r.crossed += offset * (x - r.meanX)
+	return nil
+}
+
+func (r *regression) flush(_ model.Time, next sink) error {
+	fit := *r
+	*r = regression{plan: r.plan}
+	slope := 0.0 // if all points share one time
+	if fit.squaresT > 0 {
+		slope = fit.crossed / fit.squaresT
+	}
+	for _, end := range []Point{fit.first, fit.last}[:int(min(fit.count, 2))] {
+		var err error
+		if fit.count <= 2 {
+			err = next.push(end)
+		} else {
+			err = r.plan.pushNumber(next, "least_squares", end, fit.meanX+slope*(ticksBetween(fit.first.Time, end.Time)-fit.meanT))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
