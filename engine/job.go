@@ -23,7 +23,8 @@ type JobKind string
 const (
 	// CompactJob merges a window's recent objects, or deletes merged ones.
 	CompactJob JobKind = "compact"
-	// SealJob rewrites whole windows: to seal, split or apply a delete.
+	// SealJob rewrites whole windows: to seal, split, apply a delete, or add them
+	// to the catalogue of names and tags.
 	SealJob JobKind = "seal"
 	// ExpireJob deletes what retention no longer keeps.
 	ExpireJob JobKind = "expire"

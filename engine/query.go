@@ -82,7 +82,7 @@ func (t *Table) Tags(ctx context.Context, q Query) ([]TagValues, error) {
 		return nil, err
 	}
 	request.WithTags = true
-	tags, err := aggregate.Tags(ctx, t.scanner.Spans(ctx, request))
+	tags, err := aggregate.Tags(ctx, t.scanner.SeriesSpans(ctx, request))
 	return newTagValues(tags), err
 }
 

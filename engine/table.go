@@ -3,9 +3,11 @@ package engine
 import (
 	"context"
 
+	"github.com/casementdb/casement/engine/internal/aggregate"
 	"github.com/casementdb/casement/engine/internal/ingest"
 	"github.com/casementdb/casement/engine/internal/layout"
 	"github.com/casementdb/casement/engine/internal/maintain"
+	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/internal/scan"
 )
 
@@ -36,6 +38,12 @@ func (t *Table) Options(ctx context.Context) (Options, error) {
 // five seconds, since every reader must learn of it before any writer uses it.
 func (t *Table) SetOptions(ctx context.Context, change func(*Options)) error {
 	return t.stored.SetOptions(ctx, func(options *layout.Options) { change((*Options)(options)) })
+}
+
+// AllTags returns the tags of every series that has a point, sorted by name.
+func (t *Table) AllTags(ctx context.Context) ([]TagValues, error) {
+	tags, err := aggregate.Tags(ctx, t.scanner.SeriesSpans(ctx, scan.Request{Range: model.Always(), WithTags: true}))
+	return newTagValues(tags), err
 }
 
 // Metrics returns the names of the metrics that begin with prefix, sorted.

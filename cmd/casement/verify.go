@@ -83,7 +83,7 @@ func (v *verifyRun) failure(table *engine.Table, problems []engine.Problem) erro
 		}
 	}
 	if !v.options.Quarantine {
-		lines = append(lines, "--quarantine moves damaged objects aside, and deletes nothing.")
+		lines = append(lines, "--quarantine moves damaged objects aside, and deletes no point.")
 	}
 	return errors.New(strings.Join(lines, "\n"))
 }

@@ -7,6 +7,7 @@
 //	tables/NAME/deletes/METRICHASH/FROM_TO_ID.json
 //	tables/NAME/quarantine/2026/03-02/060000_1h/seg-p0-ID.parquet
 //	tables/NAME/state/jobs/NAME.json
+//	tables/NAME/state/catalog/START_SIZE_FINGERPRINT_ID.parquet
 //
 // No text of a user's reaches a key but a table's name, which is checked.
 package layout

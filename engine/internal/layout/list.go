@@ -82,6 +82,7 @@ type Scope uint8
 const (
 	Visible     Scope = iota // all that has not expired
 	VisibleHead              // the same, but it may stop early, and then says where
+	FirstPage                // the same, and it stops as early as it can
 	Stored                   // also what has expired
 )
 
@@ -115,7 +116,8 @@ func (t *Table) List(ctx context.Context, r model.Range, scope Scope) (*Listing,
 				continue
 			}
 			last := listing.Windows[len(listing.Windows)-1]
-			if scope == VisibleHead && last.Start > first && (count >= listingObjects || p.Since(began) > protocol.ReapDelay/3) {
+			enough := scope == FirstPage || scope == VisibleHead && (count >= listingObjects || p.Since(began) > protocol.ReapDelay/3)
+			if enough && last.Start > first {
 				listing.Range.Max = state.Unit.FromSeconds(last.Start) - 1
 				break
 			}

@@ -46,7 +46,7 @@ func (a *attempt) claimed(ctx context.Context, work func(context.Context) error)
 	}
 	c := a.claim
 	if cp := c.Checkpoint; cp != nil && !a.Offline && a.process.Since(cp.Began) < protocol.LongestMerge &&
-		a.job.Window.End() > a.state.Mark {
+		!a.job.expiredBy(a.state.Mark) {
 		if err = a.resume(ctx, cp); err == nil {
 			err = errPaused // and look afresh at what else is due
 		}

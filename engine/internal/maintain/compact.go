@@ -42,7 +42,7 @@ func (m *Maintainer) nextMerge(pile []scan.Opened) []scan.Opened {
 	}
 	for _, t := range slices.Sorted(maps.Keys(tiers)) {
 		if like := tiers[t]; len(like) >= tierWidth {
-			return like[:min(len(like), m.config.FanIn)]
+			return m.fit(like)
 		}
 	}
 	return nil
@@ -70,14 +70,14 @@ type compaction struct {
 	partition int
 	piles     map[int][]scan.Opened // the live objects of each partition
 	covered   map[string]string
+	unreaped  map[string]bool // the objects that cover a listed one
 	damage    error
 }
 
 // compact merges as it lists, so a backlog of any size takes bounded memory.
 func (a *attempt) compact(ctx context.Context, partition int) error {
-	c := &compaction{attempt: a, partition: partition, piles: map[int][]scan.Opened{}}
+	c := &compaction{attempt: a, partition: partition, piles: map[int][]scan.Opened{}, unreaped: map[string]bool{}}
 	var merged []layout.Object // these are listed first
-	var unreaped []string
 	for o, err := range a.table.Objects(ctx, a.table.InWindow(a.job.Window)) {
 		if err != nil {
 			return err
@@ -89,10 +89,8 @@ func (a *attempt) compact(ctx context.Context, partition int) error {
 		c.survey(ctx, merged)
 		if cover, covered := c.covered[o.Name()]; !covered {
 			c.add(scan.Opened{Object: o})
-		} else if partition == everyPartition && !slices.Contains(unreaped, cover) {
-			// A tick sees only the first page of a backlog.
-			unreaped = append(unreaped, cover)
-			a.Next = append(a.Next, a.reapJobs(o.Window, cover)...)
+		} else {
+			c.unreaped[cover] = true
 		}
 		if pile := c.piles[o.Partition]; len(pile) >= 2*a.config.FanIn {
 			if err := c.merge(ctx, o.Partition, a.nextMerge(pile)); err != nil {
@@ -108,6 +106,10 @@ func (a *attempt) compact(ctx context.Context, partition int) error {
 			}
 		}
 	}
+	// A tick sees only the first page of a backlog, so it cannot find a lost reap.
+	if partition == everyPartition {
+		a.Next = append(a.Next, a.reapJobs(a.job.Window, slices.Sorted(maps.Keys(c.unreaped))...)...)
+	}
 	return c.damage
 }
 
@@ -121,8 +123,8 @@ func (c *compaction) survey(ctx context.Context, merged []layout.Object) {
 	for _, o := range survey.Live {
 		c.add(o)
 	}
-	if c.partition == everyPartition {
-		c.Next = append(c.Next, c.reapJobs(c.job.Window, survey.Covers...)...)
+	for _, cover := range survey.Covers {
+		c.unreaped[cover] = true
 	}
 }
 

@@ -199,10 +199,10 @@ func (a *attempt) scrub(ctx context.Context) error {
 	if stage := a.stage(a.state, c.Window); (stage == Frozen || stage == Freezing) && !outsized(a.state, a.job.Window) {
 		return a.mergeWindow(ctx, c)
 	}
-	if _, err := a.mergeRun(ctx, dirty[0].Partition, dirty[:min(len(dirty), a.config.FanIn)]); err != nil {
+	if _, err := a.mergeRun(ctx, dirty[0].Partition, a.fit(dirty)); err != nil {
 		return err
 	}
-	if len(dirty) > a.config.FanIn {
+	if len(a.fit(dirty)) < len(dirty) {
 		return errPaused
 	}
 	return nil

@@ -46,12 +46,16 @@ type waitingJob struct {
 func (m *Maintainer) Drain(ctx context.Context, progress func(Job, Work, error)) (Work, error) {
 	d := &drain{Maintainer: *m, progress: progress, began: m.process.Now()}
 	d.draining = true
-	jobs, err := d.Lap(ctx)
-	if err != nil {
-		return Work{}, err
-	}
-	for d.add(jobs); len(d.waiting) > 0 && ctx.Err() == nil; {
-		d.runRound(ctx, d.nextRound(ctx))
+	// The catalogue comes last, since it follows the windows.
+	for _, plan := range []func(context.Context) ([]Job, error){d.lapOfWindows, d.planCatalog} {
+		jobs, err := plan(ctx)
+		if err != nil {
+			d.failures = append(d.failures, err)
+			break
+		}
+		for d.add(jobs); len(d.waiting) > 0 && ctx.Err() == nil; {
+			d.runRound(ctx, d.nextRound(ctx))
+		}
 	}
 	if extra := len(d.failures) - namedFailures; extra > 0 {
 		d.failures = append(d.failures[:namedFailures], fmt.Errorf("and %d more jobs failed", extra))

@@ -23,6 +23,7 @@ const (
 	Scrub   Action = "scrub"   // rewrite a window without its deleted points
 	Expire  Action = "expire"  // move the expiry mark
 	Purge   Action = "purge"   // delete what lies below the mark
+	Catalog Action = "catalog" // bring the catalogue's summaries up to date
 )
 
 // maxWait is the longest delay that SQS offers.
@@ -58,6 +59,9 @@ func (j Job) Delay() time.Duration { return min(time.Duration(j.Wait)*time.Secon
 func (j Job) Key() string {
 	return fmt.Sprint(j.Table, " ", j.Action, j.Window, j.Partition, j.Names, j.Tombstone, j.Mark, j.Recorded, j.Deferred)
 }
+
+// expiredBy reports whether the job is about a window that lies below a mark.
+func (j Job) expiredBy(mark int64) bool { return j.Window.Size > 0 && j.Window.End() <= mark }
 
 func (j Job) String() string {
 	switch ref, _ := layout.ParseTombstone(j.Tombstone); {

@@ -1,6 +1,6 @@
 // Package maintain takes windows through their life: it compacts, seals, splits
 // and expires them, applies deletes, and verifies objects. It imports model,
-// protocol, layout, merge, file, scan and store.
+// protocol, layout, catalog, merge, file, scan and store.
 //
 // A tick finds what is due and returns jobs. A job lists again, does one step,
 // and returns the jobs that follow. Jobs may be lost, repeated, run at once or
@@ -23,7 +23,7 @@ import (
 // Config sizes a maintainer's work. A zero is the default.
 type Config struct {
 	RoutingBuffer int64 // bytes that hold a split's rows until they are stored
-	FanIn         int   // objects in one merge, each of which takes under 1 MB
+	FanIn         int   // small objects in one merge
 	PartBytes     int   // size of the parts in which a large output is uploaded
 	CheckPoints   int   // points merged between two looks at the clock
 }
@@ -143,6 +143,8 @@ func (a *attempt) run(ctx context.Context) (err error) {
 		return a.expire(ctx)
 	case Purge:
 		return a.purge(ctx)
+	case Catalog:
+		return a.tendCatalog(ctx)
 	}
 	return fmt.Errorf("the job was %w", fault.ErrNewerFormat)
 }

@@ -1,6 +1,7 @@
 package maintain
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -25,6 +26,7 @@ const (
 type checkpoint struct {
 	Output     layout.Kind      `json:"output"` // segments are the pieces of a split
 	Partition  int              `json:"partition"`
+	Epoch      *layout.Epoch    `json:"epoch,omitzero"` // if the output is a summary
 	Inputs     []input          `json:"inputs"`
 	Listed     []string         `json:"listed,omitempty"` // what a split replaces
 	Tombstones model.Tombstones `json:"tombstones,omitempty"`
@@ -39,7 +41,8 @@ type checkpoint struct {
 }
 
 type input struct {
-	Name string      `json:"name"`
+	Name string      `json:"name,omitzero"` // in the job's window, or else
+	Key  string      `json:"key,omitzero"`
 	Size int64       `json:"size"`
 	Kind layout.Kind `json:"kind"`
 	Row  int64       `json:"row"` // the first that may not be merged yet
@@ -50,6 +53,19 @@ type sink interface {
 	write(ctx context.Context, c *model.Chunk) error
 	// save records in cp whatever it has not stored yet.
 	save(ctx context.Context, cp *checkpoint) error
+}
+
+// fit returns as many of the first objects as one merge has the memory for. A
+// large one keeps a decoded block, and so counts for several.
+func (m *Maintainer) fit(objects []scan.Opened) []scan.Opened {
+	const smallBytes, largeWeight = 16 << 10, 4
+	room := int64(m.config.FanIn)
+	for i, o := range objects {
+		if room -= min(1+o.Size/smallBytes, largeWeight); room < 0 && i > 1 {
+			return objects[:i]
+		}
+	}
+	return objects
 }
 
 // beginMerge fixes a merge. It lists the deletes after the inputs were listed,
@@ -83,10 +99,14 @@ func (a *attempt) resume(ctx context.Context, cp *checkpoint) (err error) {
 			cp.Floor = model.StampAt(cp.Began.Add(-protocol.SettleTime))
 		}
 	}
-	if cp.Output == layout.Segment {
-		return a.split(ctx, cp)
+	switch {
+	case cp.Epoch != nil:
+		_, err = a.mergeSummary(ctx, cp)
+	case cp.Output == layout.Segment:
+		err = a.split(ctx, cp)
+	default:
+		_, err = a.mergeObject(ctx, cp)
 	}
-	_, err = a.mergeObject(ctx, cp)
 	return err
 }
 
@@ -109,11 +129,14 @@ func (a *attempt) checkAge(cp *checkpoint) error {
 
 func (a *attempt) openInputs(ctx context.Context, cp *checkpoint) ([]*file.Cursor, error) {
 	w, cursors := a.job.Window, make([]*file.Cursor, len(cp.Inputs))
+	if cp.Epoch != nil {
+		w = cp.Epoch.Span
+	}
 	options := file.CursorOptions{
 		Within: model.Range{Min: cp.Oldest, Max: model.MaxTime}, WithKeys: true, ReadAhead: readAheadBytes / int64(len(cursors)),
 	}
 	return cursors, scan.Each(ctx, cp.Inputs, func(ctx context.Context, i int, in input) error {
-		f, err := a.open(ctx, layout.Object{Key: a.table.WindowPrefix(w) + in.Name, Size: in.Size, Window: w})
+		f, err := a.open(ctx, layout.Object{Key: cmp.Or(in.Key, a.table.WindowPrefix(w)+in.Name), Size: in.Size, Window: w})
 		if err != nil {
 			return err
 		}

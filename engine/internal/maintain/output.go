@@ -36,16 +36,26 @@ type objectSink struct {
 	merge  *checkpoint
 	writer *file.Writer
 	parts  []part
-	size   int64
+	newKey func() string
 }
 
-// mergeObject runs a merge whose output covers its inputs.
-func (a *attempt) mergeObject(ctx context.Context, cp *checkpoint) (_ layout.Object, err error) {
-	out := &objectSink{attempt: a, merge: cp, parts: slices.Clone(cp.Parts)}
+func (a *attempt) newObjectSink(cp *checkpoint, newKey func() string) (out *objectSink, err error) {
+	out = &objectSink{attempt: a, merge: cp, parts: slices.Clone(cp.Parts), newKey: newKey}
 	if cp.Writer == nil {
 		out.writer = file.NewWriter(a.state.Unit, true)
 	} else if out.writer, err = file.ResumeWriter(cp.Writer); err != nil || len(cp.Parts) > 0 && a.claim.Upload == nil {
-		return layout.Object{}, errOutdated
+		return nil, errOutdated
+	}
+	return out, nil
+}
+
+// mergeObject runs a merge whose output covers its inputs.
+func (a *attempt) mergeObject(ctx context.Context, cp *checkpoint) (layout.Object, error) {
+	out, err := a.newObjectSink(cp, func() string {
+		return a.table.ObjectKey(a.job.Window, cp.Output, cp.Partition, a.process.NewID(cp.Newest))
+	})
+	if err != nil {
+		return layout.Object{}, err
 	}
 	if err := a.pour(ctx, cp, out); err != nil {
 		return layout.Object{}, err
@@ -54,26 +64,21 @@ func (a *attempt) mergeObject(ctx context.Context, cp *checkpoint) (_ layout.Obj
 	for _, in := range cp.Inputs {
 		lineage.Covers = append(lineage.Covers, in.Name)
 	}
-	key, err := out.publish(ctx, lineage)
+	stored, err := out.publish(ctx, lineage)
 	if err != nil {
 		return layout.Object{}, err
 	}
 
-	a.claim.Checkpoint, a.claim.Upload = nil, nil
 	a.Work.Merges++
-	a.Work.WrittenBytes += out.size
+	a.Work.WrittenBytes += stored.Size
 	for _, in := range cp.Inputs {
 		if in.Kind == layout.Segment {
 			a.Work.NewBytes += in.Size
 		}
 	}
-	output, _ := a.table.ParseObject(store.Info{Key: key, Size: out.size})
+	output, _ := a.table.ParseObject(stored)
 	a.Next = append(a.Next, a.reapJobs(output.Window, output.Name())...)
 	return output, nil
-}
-
-func (s *objectSink) newKey() string {
-	return s.table.ObjectKey(s.job.Window, s.merge.Output, s.merge.Partition, s.process.NewID(s.merge.Newest))
 }
 
 func (s *objectSink) write(ctx context.Context, c *model.Chunk) error {
@@ -108,28 +113,34 @@ func (s *objectSink) save(_ context.Context, cp *checkpoint) (err error) {
 	return err
 }
 
-func (s *objectSink) publish(ctx context.Context, lineage file.Lineage) (key string, err error) {
+// publish stores the rest of the object, and ends the merge.
+func (s *objectSink) publish(ctx context.Context, lineage file.Lineage) (stored store.Info, err error) {
 	rest, err := s.writer.Finish(lineage)
 	if err != nil {
-		return "", err
+		return stored, err
 	}
-	s.size = s.writer.Taken() + int64(len(rest))
+	stored.Size = s.writer.Taken() + int64(len(rest))
 	if s.claim.Upload != nil {
 		if err := s.putPart(ctx, rest); err != nil {
-			return "", err
+			return stored, err
 		}
 	}
 	if err := s.checkAge(s.merge); err != nil {
-		return "", err
+		return stored, err
 	}
 	if s.claim.Upload == nil {
-		key = s.newKey()
-		_, err = s.process.Store.Put(ctx, key, rest, store.PutOptions{})
-		return key, err
+		stored.Key = s.newKey()
+		_, err = s.process.Store.Put(ctx, stored.Key, rest, store.PutOptions{})
+	} else {
+		parts := make([]store.Part, len(s.parts))
+		for i, p := range s.parts {
+			parts[i] = store.Part(p)
+		}
+		stored.Key = s.claim.Upload.Key
+		err = s.process.Store.FinishUpload(ctx, store.Upload(*s.claim.Upload), parts)
 	}
-	parts := make([]store.Part, len(s.parts))
-	for i, p := range s.parts {
-		parts[i] = store.Part(p)
+	if err == nil {
+		s.claim.Checkpoint, s.claim.Upload = nil, nil
 	}
-	return s.claim.Upload.Key, s.process.Store.FinishUpload(ctx, store.Upload(*s.claim.Upload), parts)
+	return stored, err
 }

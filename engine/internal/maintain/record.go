@@ -43,6 +43,8 @@ func (j Job) recordName() string {
 		return fmt.Sprintf("compact_%s_p%d.json", window, j.Partition)
 	case Sweep:
 		return fmt.Sprintf("delete_%s.json", ref.ID)
+	case Catalog:
+		return "catalog.json"
 	default:
 		return fmt.Sprintf("window_%s.json", window)
 	}
@@ -71,8 +73,7 @@ func (m *Maintainer) held(r *jobRecord) time.Duration {
 // resting returns how much longer the record's job must wait for its next try.
 func (m *Maintainer) resting(state *layout.State, r *jobRecord) time.Duration {
 	// Of an expired window nothing is left to do but to clear the record.
-	expired := r.Job.Window.Size > 0 && r.Job.Window.End() <= state.Mark
-	if m.Offline || expired || r.Trouble.Parked && (m.RetryParked || m.remedied(state, &r.Trouble)) {
+	if m.Offline || r.Job.expiredBy(state.Mark) || r.Trouble.Parked && (m.RetryParked || m.remedied(state, &r.Trouble)) {
 		return 0
 	}
 	return max(r.RetryAt.Sub(m.process.Now()), 0)

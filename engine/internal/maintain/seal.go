@@ -109,9 +109,9 @@ func (a *attempt) seal(ctx context.Context, backlog bool) error {
 }
 
 func (a *attempt) mergeWindow(ctx context.Context, c *census) error {
-	if len(c.Live) > a.config.FanIn {
+	if len(a.fit(c.Live)) < len(c.Live) {
 		slices.SortStableFunc(c.Live, func(x, y scan.Opened) int { return cmp.Compare(x.Size, y.Size) })
-		if _, err := a.mergeRun(ctx, 0, c.Live[:a.config.FanIn]); err != nil {
+		if _, err := a.mergeRun(ctx, 0, a.fit(c.Live)); err != nil {
 			return err
 		}
 		return errPaused

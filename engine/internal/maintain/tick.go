@@ -3,6 +3,7 @@ package maintain
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/casementdb/casement/engine/internal/layout"
 	"github.com/casementdb/casement/engine/internal/model"
@@ -45,6 +46,15 @@ func (m *Maintainer) Tick(ctx context.Context) (Due, error) {
 
 // Lap lists the whole table, and returns all that is due. It changes nothing.
 func (m *Maintainer) Lap(ctx context.Context) ([]Job, error) {
+	jobs, err := m.lapOfWindows(ctx)
+	if err != nil || slices.ContainsFunc(jobs, func(job Job) bool { return job.Action == Catalog }) {
+		return jobs, err
+	}
+	last, err := m.planCatalog(ctx)
+	return append(jobs, last...), err
+}
+
+func (m *Maintainer) lapOfWindows(ctx context.Context) ([]Job, error) {
 	lap := *m
 	lap.draining = true
 	due, err := lap.findDue(ctx, func(state *layout.State, _ records) ([]Job, error) {
@@ -110,7 +120,7 @@ func (m *Maintainer) recordedJobs(state *layout.State, recorded records) (jobs [
 func (rs records) parked() map[model.Window]*jobRecord {
 	parked := map[model.Window]*jobRecord{}
 	for _, name := range rs.names {
-		if r := rs.byName[name]; r.Trouble.Parked && r.Job.Action != Sweep {
+		if r := rs.byName[name]; r.Trouble.Parked && r.Job.Window.Size > 0 {
 			parked[r.Job.Window] = r
 		}
 	}
@@ -159,5 +169,14 @@ func (m *Maintainer) planHistoryPage(ctx context.Context, state *layout.State, m
 	case midLap:
 		err = bucket.Delete(ctx, []string{key})
 	}
-	return m.planPage(ctx, state, page), opts.After == "" && page.Next == "", err
+	jobs, whole := m.planPage(ctx, state, page), opts.After == "" && page.Next == ""
+	switch {
+	case whole && err == nil:
+		stock := stocktake{Maintainer: m, state: state, windows: page.Windows}
+		stock.summaries, err = m.table.Summaries(ctx)
+		jobs = append(jobs, stock.jobs()...)
+	case page.Next == "": // once in a lap, the job itself looks at everything
+		jobs = append(jobs, Job{Action: Catalog, Table: m.table.Name()})
+	}
+	return jobs, whole, err
 }

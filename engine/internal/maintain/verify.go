@@ -3,6 +3,7 @@ package maintain
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/casementdb/casement/engine/internal/layout"
@@ -54,6 +55,10 @@ func (m *Maintainer) Verify(ctx context.Context, quarantine bool) (v Verificatio
 		return v, err
 	}
 
+	if err := a.verifyCatalog(ctx, &v, quarantine); err != nil {
+		return v, err
+	}
+
 	refs, err := m.table.ListTombstones(ctx, "")
 	for _, ref := range refs {
 		if _, err := m.table.ReadTombstone(ctx, ref); unusable(err) {
@@ -68,10 +73,7 @@ func (m *Maintainer) Verify(ctx context.Context, quarantine bool) (v Verificatio
 func (a *attempt) verify(ctx context.Context, v *Verification, objects []layout.Object, quarantine bool) error {
 	results := make([]error, len(objects))
 	err := scan.Each(ctx, objects, func(ctx context.Context, i int, o layout.Object) error {
-		f, err := a.open(ctx, o)
-		if err == nil {
-			err = f.Verify(ctx)
-		}
+		err := a.check(ctx, o)
 		if results[i] = err; unusable(err) || errors.Is(err, store.ErrNotFound) {
 			return nil
 		}
@@ -85,6 +87,34 @@ func (a *attempt) verify(ctx context.Context, v *Verification, objects []layout.
 		}
 		if unusable(problem.Err) {
 			v.Problems = append(v.Problems, problem)
+		}
+	}
+	return err
+}
+
+func (a *attempt) check(ctx context.Context, o layout.Object) error {
+	f, err := a.open(ctx, o)
+	if err != nil {
+		return err
+	}
+	return f.Verify(ctx)
+}
+
+// verifyCatalog drops damaged summaries instead of setting them aside: they hold
+// no points.
+func (a *attempt) verifyCatalog(ctx context.Context, v *Verification, drop bool) error {
+	summaries, err := a.table.Summaries(ctx)
+	for _, summary := range summaries {
+		switch err := a.check(ctx, summary.Object); {
+		case errors.Is(err, fault.ErrCorrupt):
+			err = fmt.Errorf("%w; it is only a part of the catalogue, which is made again once it is gone", err)
+			if v.Problems = append(v.Problems, Problem{Key: summary.Key, Err: err}); drop {
+				if err := a.process.Store.Delete(ctx, []string{summary.Key}); err != nil {
+					return err
+				}
+			}
+		case err != nil && !unusable(err) && !errors.Is(err, store.ErrNotFound):
+			return err
 		}
 	}
 	return err

@@ -34,11 +34,11 @@ func (ts Tombstones) Add(more ...*Tombstone) Tombstones {
 	return ts
 }
 
-// Touching returns the deletes of a metric that reach into r.
+// Touching returns the deletes of a metric, or of all for "", that reach into r.
 func (ts Tombstones) Touching(metric string, r Range) Tombstones {
 	var found Tombstones
 	for _, t := range ts {
-		if t.Metric == metric && t.Range.Overlaps(r) {
+		if (t.Metric == metric || metric == "") && t.Range.Overlaps(r) {
 			found = append(found, t)
 		}
 	}

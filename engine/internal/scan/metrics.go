@@ -15,37 +15,45 @@ import (
 
 // Metrics returns the sorted names that begin with prefix.
 func (s *Scanner) Metrics(ctx context.Context, prefix string) ([]string, error) {
-	names := nameSet{names: map[string]struct{}{}}
-	var deleted model.Tombstones
-	for v, err := range s.views(ctx, "", model.Always()) {
-		if err != nil {
-			return nil, err
-		}
-		deleted = deleted.Add(v.tombstones...)
-		err = Each(ctx, v.Windows, func(ctx context.Context, _ int, w layout.Window) error {
-			return s.addMetrics(ctx, &names, v.State.Unit, w, prefix)
-		})
-		if err != nil {
-			return nil, err
-		}
+	inv, err := s.takeInventory(ctx, "", model.Always())
+	if err != nil {
+		return nil, err
 	}
+	names := nameSet{names: map[string]struct{}{}}
+	unit := inv.whole.State.Unit
+	summaries, left := inv.cover(nil)
+	var windows []layout.Window
+	for _, o := range summaries {
+		windows = append(windows, layout.Window{Window: o.Window, Objects: []layout.Object{o}})
+	}
+	for _, slice := range left {
+		windows = append(windows, slice.Windows...)
+	}
+	err = Each(ctx, windows, func(ctx context.Context, i int, w layout.Window) error {
+		return s.addMetrics(ctx, &names, unit, w, prefix, i < len(summaries))
+	})
+	if err != nil {
+		return nil, err
+	}
+
 	// Only its points can tell whether a delete has left anything of a metric.
 	checked := map[string]bool{}
-	for _, tombstone := range deleted {
+	for _, tombstone := range inv.whole.tombstones {
 		if _, listed := names.names[tombstone.Metric]; !listed || checked[tombstone.Metric] {
 			continue
 		}
 		checked[tombstone.Metric] = true
-		found, err := s.Any(ctx, Request{Metric: tombstone.Metric, Range: model.Always()})
-		if err != nil {
-			return nil, err
-		}
-		if !found {
+		spans := inv.spans(ctx, Request{Metric: tombstone.Metric, Range: model.Always(), Limited: true})
+		if err := readSpans(ctx, spans, func(*model.Chunk) error { return errFound }); err == nil {
 			delete(names.names, tombstone.Metric)
+		} else if !errors.Is(err, errFound) {
+			return nil, err
 		}
 	}
 	return slices.Sorted(maps.Keys(names.names)), nil
 }
+
+var errFound = errors.New("found")
 
 type nameSet struct {
 	mu    sync.Mutex
@@ -60,11 +68,11 @@ func (n *nameSet) add(name string) {
 	}
 }
 
-func (s *Scanner) addMetrics(ctx context.Context, names *nameSet, unit model.Unit, w layout.Window, prefix string) error {
+func (s *Scanner) addMetrics(ctx context.Context, names *nameSet, unit model.Unit, w layout.Window, prefix string, summary bool) error {
 	windows := []layout.Window{w}
 	for try := 1; ; try++ {
 		err := s.addDirectories(ctx, names, unit, windows, prefix)
-		if !errors.Is(err, store.ErrNotFound) {
+		if !errors.Is(err, store.ErrNotFound) && (!summary || try > 1 || !spoilt(err)) {
 			return err
 		}
 		if try == layout.Tries {

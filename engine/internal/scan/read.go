@@ -2,14 +2,18 @@ package scan
 
 import (
 	"context"
-	"errors"
+	"iter"
 
 	"github.com/casementdb/casement/engine/internal/model"
 )
 
 // Read reads every span of a request in turn. See Span.Read.
 func (s *Scanner) Read(ctx context.Context, req Request, visit func(*model.Chunk) error) error {
-	for span, err := range s.Spans(ctx, req) {
+	return readSpans(ctx, s.Spans(ctx, req), visit)
+}
+
+func readSpans(ctx context.Context, spans iter.Seq2[*Span, error], visit func(*model.Chunk) error) error {
+	for span, err := range spans {
 		if err == nil {
 			err = span.Read(ctx, span.Range(), visit)
 		}
@@ -18,16 +22,4 @@ func (s *Scanner) Read(ctx context.Context, req Request, visit func(*model.Chunk
 		}
 	}
 	return nil
-}
-
-var errFound = errors.New("found")
-
-// Any reports whether the request selects a live point.
-func (s *Scanner) Any(ctx context.Context, req Request) (bool, error) {
-	req.Limited = true
-	err := s.Read(ctx, req, func(*model.Chunk) error { return errFound })
-	if errors.Is(err, errFound) {
-		return true, nil
-	}
-	return false, err
 }

@@ -1,6 +1,6 @@
 // Package scan reads a metric's live points: it lists the windows of a range,
 // matches row keys in each object, fetches their blocks and merges them. It
-// imports model, protocol, layout, merge, file and store.
+// imports model, protocol, layout, catalog, merge, file and store.
 //
 // A range is read as spans, each a stretch of time over which the same windows
 // lie. Spans are independent, so one whose objects were replaced meanwhile is
@@ -37,6 +37,14 @@ type Request struct {
 	Descending bool // spans come newest first
 	WithTags   bool // if false a chunk's tags may be empty, which is much cheaper
 	Limited    bool // the caller expects to stop early, so little is read ahead
+}
+
+// firstWidth returns how many spans to prepare at first.
+func (r *Request) firstWidth() int {
+	if r.Limited {
+		return 1
+	}
+	return spansAhead
 }
 
 // Scanner reads one table.
@@ -88,10 +96,7 @@ func (s *Scanner) views(ctx context.Context, metric string, r model.Range) iter.
 // A span may be read until the next one is asked for.
 func (s *Scanner) Spans(ctx context.Context, req Request) iter.Seq2[*Span, error] {
 	return func(yield func(*Span, error) bool) {
-		width := spansAhead
-		if req.Limited {
-			width = 1
-		}
+		width := req.firstWidth()
 		listings := s.ascending
 		if req.Descending {
 			listings = s.descending

@@ -11,6 +11,7 @@ import (
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/internal/protocol"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/fault"
 )
 
 const (
@@ -27,6 +28,7 @@ type Span struct {
 	times   model.Range
 	view    *view
 	windows []layout.Window
+	summary bool // its one object is of the catalogue
 
 	plan       *plan
 	prefetched []*file.Cursor // over the whole span, and not yet used
@@ -73,11 +75,18 @@ func (s *Span) makePlan(ctx context.Context) error {
 	for _, f := range files {
 		p.tombstones = p.tombstones.Add(f.Tombstones.Touching(req.Metric, s.times)...)
 	}
-	files = slices.DeleteFunc(files, func(f *file.Object) bool { return !f.MayHold(req.Metric, s.times) })
+	files = slices.DeleteFunc(files, func(f *file.Object) bool { return req.Metric != "" && !f.MayHold(req.Metric, s.times) })
 	p.hasTTL = slices.ContainsFunc(files, func(f *file.Object) bool { return f.HasTTL })
+	if s.summary && p.hasTTL && slices.ContainsFunc(p.tombstones, func(t *model.Tombstone) bool { return t.Stamp() <= files[0].MaxStamp }) {
+		return errStale // a witness may have its stamp from one point and its expiry from another
+	}
 	p.selections = make([]*file.Selection, len(files))
 	err = Each(ctx, files, func(ctx context.Context, i int, f *file.Object) (err error) {
-		p.selections[i], err = f.Select(ctx, req.Metric, req.Filter, s.times)
+		if req.Metric == "" {
+			p.selections[i], err = f.SelectAll(ctx, 0)
+		} else {
+			p.selections[i], err = f.Select(ctx, req.Metric, req.Filter, s.times)
+		}
 		return err
 	})
 	if err != nil {
@@ -109,6 +118,11 @@ func (s *Span) startCursors(ctx context.Context, within model.Range, resuming bo
 // errStale means that the listing is too old to trust.
 var errStale = errors.New("the listing is stale")
 
+// spoilt reports whether a summary that failed so should be passed over.
+func spoilt(err error) bool {
+	return errors.Is(err, store.ErrNotFound) || errors.Is(err, errStale) || errors.Is(err, fault.ErrCorrupt) || errors.Is(err, fault.ErrNewerFormat)
+}
+
 // Read calls visit with the span's live points inside within, in order of key
 // and time. The chunk is reused afterwards. If maintenance replaces an object
 // meanwhile, Read lists again and goes on after the last point that it gave.
@@ -123,6 +137,11 @@ func (s *Span) Read(ctx context.Context, within model.Range, visit func(*model.C
 		})
 		if visitErr != nil {
 			return visitErr
+		}
+		if s.summary && spoilt(err) {
+			req := *s.request
+			req.Range = within.Intersect(s.times)
+			return s.scanner.Read(ctx, req, visit)
 		}
 		if !errors.Is(err, store.ErrNotFound) && !errors.Is(err, errStale) {
 			return err

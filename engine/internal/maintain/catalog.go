@@ -1,0 +1,185 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/casementdb/casement/engine/internal/catalog"
+	"github.com/casementdb/casement/engine/internal/file"
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+// stocktake is a table's windows beside its summaries.
+type stocktake struct {
+	*Maintainer
+	state     *layout.State
+	windows   []layout.Window
+	summaries []layout.Summary
+	build     func(layout.Epoch, []layout.Object) (layout.Object, bool)
+}
+
+// takeStock lists the summaries first, so that none seems outdated only because
+// it is newer than the listing of the windows.
+func (m *Maintainer) takeStock(ctx context.Context, state *layout.State) (s *stocktake, err error) {
+	s = &stocktake{Maintainer: m, state: state}
+	if s.summaries, err = m.table.Summaries(ctx); err != nil {
+		return nil, err
+	}
+	for opts := m.table.AllWindows(); ; {
+		page, err := m.table.ListPage(ctx, opts)
+		for _, w := range page.Windows {
+			// Two objects show that a window is not frozen, and a backlog takes no memory.
+			s.windows = append(s.windows, layout.Window{Window: w.Window, Objects: slices.Clone(w.Objects[:min(len(w.Objects), 2)])})
+		}
+		if opts.After = page.Next; err != nil || page.Next == "" {
+			return s, err
+		}
+	}
+}
+
+func (s *stocktake) Settled(epoch model.Window, windows []layout.Window) bool {
+	now := s.process.Now()
+	return epoch.Start >= s.state.Horizon(now) && !now.Before(freezeTime(s.state, epoch)) &&
+		!slices.ContainsFunc(windows, func(w layout.Window) bool { return s.stage(s.state, w) != Frozen || outsized(s.state, w.Window) })
+}
+
+func (s *stocktake) Build(epoch layout.Epoch, parts []layout.Object) (layout.Object, bool) {
+	return s.build(epoch, parts)
+}
+
+// complete calls build for each missing summary, and returns the outdated ones.
+func (s *stocktake) complete(build func(layout.Epoch, []layout.Object) (layout.Object, bool)) (outdated []string) {
+	s.build = build
+	current := catalog.New(s.summaries, s.state.Options.WindowSize).Complete(s.windows, s)
+	for _, summary := range s.summaries {
+		if !current[summary.Key] {
+			outdated = append(outdated, summary.Key)
+		}
+	}
+	return outdated
+}
+
+// jobs returns the job that brings the catalogue up to date, unless it is.
+func (s *stocktake) jobs() []Job {
+	missing := false
+	outdated := s.complete(func(layout.Epoch, []layout.Object) (layout.Object, bool) {
+		missing = true
+		return layout.Object{}, false
+	})
+	if !missing && len(outdated) == 0 {
+		return nil
+	}
+	return []Job{{Action: Catalog, Table: s.table.Name()}}
+}
+
+// planCatalog lists the whole table to tell whether the catalogue needs a job.
+func (m *Maintainer) planCatalog(ctx context.Context) ([]Job, error) {
+	state, err := m.table.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stock, err := m.takeStock(ctx, state)
+	if err != nil {
+		return nil, err
+	}
+	return stock.jobs(), nil
+}
+
+// tendCatalog builds the missing summaries, and deletes the outdated ones. A
+// reader that misses one reads its windows, so nothing waits.
+func (a *attempt) tendCatalog(ctx context.Context) error {
+	stock, err := a.takeStock(ctx, a.state)
+	if err != nil || len(stock.jobs()) == 0 && !a.job.Recorded {
+		return err
+	}
+	return a.claimed(ctx, func(ctx context.Context) error {
+		var stopped, damage error
+		var spoilt []string
+		outdated := stock.complete(func(epoch layout.Epoch, parts []layout.Object) (summary layout.Object, ok bool) {
+			if stopped != nil {
+				return summary, false
+			}
+			summary, err := a.summarize(ctx, epoch, parts)
+			if !unusable(err) {
+				if stopped = err; err == nil {
+					stopped = a.breathe(ctx)
+				}
+				return summary, err == nil
+			}
+			// One bad object holds up only the epochs that it lies in.
+			bad, _ := errors.AsType[*file.DamageError](err)
+			if bad != nil && slices.ContainsFunc(stock.summaries, func(s layout.Summary) bool { return s.Key == bad.Key }) {
+				spoilt = append(spoilt, bad.Key)
+			} else {
+				damage = err
+			}
+			stopped = a.discardMerge(ctx)
+			return summary, false
+		})
+		if err := a.process.Store.Delete(ctx, append(outdated, spoilt...)); err != nil {
+			return err
+		}
+		switch {
+		case stopped != nil:
+			return stopped
+		case len(spoilt) > 0:
+			return errPaused
+		}
+		return damage
+	})
+}
+
+func (a *attempt) summarize(ctx context.Context, epoch layout.Epoch, parts []layout.Object) (layout.Object, error) {
+	cp := &checkpoint{Output: layout.Sealed, Epoch: &epoch, Began: a.process.Now(), Oldest: model.MinTime}
+	for _, part := range parts {
+		cp.Inputs = append(cp.Inputs, input{Key: part.Key, Size: part.Size})
+	}
+	return a.mergeSummary(ctx, cp)
+}
+
+// mergeSummary runs a merge that keeps one witness of each series.
+func (a *attempt) mergeSummary(ctx context.Context, cp *checkpoint) (layout.Object, error) {
+	object, err := a.newObjectSink(cp, func() string { return a.table.SummaryKey(*cp.Epoch, a.process.NewID(model.StampAt(cp.Began))) })
+	if err != nil {
+		return layout.Object{}, err
+	}
+	out := &witnessSink{object: object}
+	if err := a.pour(ctx, cp, out); err != nil {
+		return layout.Object{}, err
+	}
+	if err := out.flush(ctx); err != nil {
+		return layout.Object{}, err
+	}
+	stored, err := object.publish(ctx, file.Lineage{})
+	return layout.Object{Key: stored.Key, Size: stored.Size}, err
+}
+
+// witnessSink stores a witness in place of each series. One that a checkpoint
+// cuts in two gets two, which mean the same.
+type witnessSink struct {
+	object  *objectSink
+	witness catalog.Witness
+}
+
+func (s *witnessSink) write(ctx context.Context, c *model.Chunk) error {
+	if !s.witness.Takes(c) {
+		if err := s.flush(ctx); err != nil {
+			return err
+		}
+	}
+	s.witness.Add(c)
+	return nil
+}
+
+func (s *witnessSink) flush(ctx context.Context) error {
+	return s.witness.Take(func(c *model.Chunk) error { return s.object.write(ctx, c) })
+}
+
+func (s *witnessSink) save(ctx context.Context, cp *checkpoint) error {
+	if err := s.flush(ctx); err != nil {
+		return err
+	}
+	return s.object.save(ctx, cp)
+}

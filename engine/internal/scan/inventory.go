@@ -1,0 +1,137 @@
+package scan
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/casementdb/casement/engine/internal/catalog"
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+const (
+	// A long history is listed in up to maxSlices at once, of about a page each.
+	sliceWindows = 900
+	maxSlices    = 100
+)
+
+// inventory is the whole listing of a range, for a reader that asks which
+// series it holds and not for their points.
+type inventory struct {
+	scanner *Scanner
+	whole   view   // without its windows
+	slices  []view // in order, and together the whole
+	catalog *catalog.Catalog
+}
+
+func (s *Scanner) takeInventory(ctx context.Context, metric string, r model.Range) (*inventory, error) {
+	head, err := s.list(ctx, metric, r, layout.FirstPage)
+	if err != nil {
+		return nil, err
+	}
+	state := head.State
+	inv := &inventory{scanner: s, whole: *head, slices: []view{*head}}
+	inv.whole.Listing = &layout.Listing{Range: model.Range{Min: head.Range.Min, Max: r.Max}, State: state}
+	rest := cutSlices(model.Range{Min: head.Range.Max, Max: r.Max}, state, head.began)
+	inv.slices = append(inv.slices, slices.Repeat([]view{*head}, len(rest))...)
+
+	var summaries []layout.Summary
+	group, ctx := errgroup.WithContext(ctx)
+	if len(rest) > 0 || len(head.Windows) >= catalog.MinParts {
+		group.Go(func() (err error) {
+			summaries, err = s.table.Summaries(ctx)
+			return err
+		})
+	}
+	for i, slice := range rest {
+		group.Go(func() (err error) {
+			inv.slices[i+1].Listing, err = s.table.List(ctx, slice, layout.Visible)
+			return err
+		})
+	}
+	err = group.Wait()
+	inv.catalog = catalog.New(summaries, state.Options.WindowSize)
+	return inv, err
+}
+
+// cutSlices cuts what follows r.Min at the edges of windows. The last slice has
+// all that lies ahead of now.
+func cutSlices(r model.Range, state *layout.State, now time.Time) (cut []model.Range) {
+	unit, size := state.Unit, int64(state.Options.WindowSize/time.Second)
+	end := min(unit.Seconds(r.Max), now.Unix())
+	step := size * max(sliceWindows, (end-unit.Seconds(r.Min))/size/maxSlices+1)
+	for last := r.Min; last < r.Max; {
+		slice := model.Range{Min: last + 1, Max: r.Max}
+		if next := model.WindowAt(unit.Seconds(slice.Min)+step, state.Options.WindowSize).Start; next < end {
+			slice.Max = unit.FromSeconds(next) - 1
+		}
+		cut, last = append(cut, slice), slice.Max
+	}
+	return cut
+}
+
+// cover returns the summaries that can stand in for windows in a read of a
+// metric, and the slices without those windows. A delete of a part of an epoch
+// cannot be judged by its witnesses.
+func (inv *inventory) cover(tombstones model.Tombstones) (summaries []layout.Object, left []view) {
+	var windows []layout.Window
+	for _, slice := range inv.slices {
+		windows = append(windows, slice.Windows...)
+	}
+	slices.SortStableFunc(windows, func(a, b layout.Window) int { return a.Compare(b.Window) })
+	summaries, rest := inv.catalog.Cover(windows, func(epoch model.Window) bool {
+		times := epoch.Range(inv.whole.State.Unit)
+		return inv.whole.Range.Covers(times) &&
+			!slices.ContainsFunc(tombstones, func(t *model.Tombstone) bool { return t.Range.Overlaps(times) && !t.Range.Covers(times) })
+	})
+
+	uncovered := make(map[model.Window]bool, len(rest))
+	for _, w := range rest {
+		uncovered[w.Window] = true
+	}
+	for _, slice := range inv.slices {
+		listing := layout.Listing{Range: slice.Range, State: slice.State}
+		for _, w := range slice.Windows {
+			if uncovered[w.Window] {
+				listing.Windows = append(listing.Windows, w)
+			}
+		}
+		slice.Listing = &listing
+		left = append(left, slice)
+	}
+	return summaries, left
+}
+
+// spans yields the spans of a request over the inventory's range.
+func (inv *inventory) spans(ctx context.Context, req Request) iter.Seq2[*Span, error] {
+	return func(yield func(*Span, error) bool) {
+		summaries, left := inv.cover(inv.whole.tombstones.Touching(req.Metric, inv.whole.Range))
+		var spans []*Span
+		for _, o := range summaries {
+			spans = append(spans, &Span{
+				scanner: inv.scanner, request: &req, view: &inv.whole, summary: true,
+				times: o.Window.Range(inv.whole.State.Unit), windows: []layout.Window{{Window: o.Window, Objects: []layout.Object{o}}},
+			})
+		}
+		for i := range left {
+			spans = append(spans, inv.scanner.cutSpans(&req, &left[i])...)
+		}
+		width := req.firstWidth()
+		yieldPrepared(ctx, spans, &width, yield)
+	}
+}
+
+// SeriesSpans is Spans for a caller that needs only to know which series have a
+// live point. The spans come in no order, and their points mean nothing more. An
+// empty metric stands for all, and takes no filter.
+func (s *Scanner) SeriesSpans(ctx context.Context, req Request) iter.Seq2[*Span, error] {
+	inv, err := s.takeInventory(ctx, req.Metric, req.Range)
+	if err != nil {
+		return func(yield func(*Span, error) bool) { yield(nil, err) }
+	}
+	return inv.spans(ctx, req)
+}
