@@ -121,8 +121,9 @@ var compactions = narrow.but("compactions", func(p *profile) {
 // seals freezes window after window while slow writes are on their way to them.
 var seals = narrow.but("seals", func(p *profile) {
 	p.grain, p.grains, p.firstGrain, p.freezeAfter = 20*time.Second, 3, 0, time.Minute
-	p.hosts, p.steps = []string{"a"}, 100
-	p.mix = mix{write: 10, read: 1, tick: 4}
+	p.hosts, p.steps = []string{"a", "b", "c"}, 160
+	p.mix = mix{write: 10, read: 4, tick: 4}
+	p.jobWait, p.loseJob, p.hurry = quickTrip, 0, 0
 	p.gap, p.lulls = span{200 * time.Millisecond, 5 * time.Second}, 0
 	p.weather.slowWrite, p.weather.listStep = 0.5, quickTrip
 })
