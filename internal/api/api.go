@@ -4,9 +4,13 @@ package api
 
 import (
 	"log/slog"
+	"maps"
 	"net/http"
 	"runtime/debug"
 	"strings"
+
+	"github.com/klauspost/compress/gzhttp"
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/casementdb/casement/internal/api/route"
 )
@@ -25,9 +29,19 @@ func New(log *slog.Logger, routes ...route.Route) http.Handler {
 			}
 		}
 	}
+	handler := gzipped(crossOrigin{mux})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		mux.ServeHTTP(w, withLiteralPath(r))
+		handler.ServeHTTP(w, withLiteralPath(r))
 	})
+}
+
+// gzipped compresses every reply for the clients that accept it, as KairosDB does.
+func gzipped(handler http.Handler) http.Handler {
+	wrap, err := gzhttp.NewWrapper(gzhttp.MinSize(1), gzhttp.CompressionLevel(gzip.BestSpeed), gzhttp.EnableZstd(false))
+	if err != nil {
+		panic(err) // the options are constant
+	}
+	return wrap(handler)
 }
 
 // withLiteralPath escapes the empty and dot segments of a path. ServeMux would
@@ -53,6 +67,7 @@ type endpoint struct {
 }
 
 func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	common := w.Header().Clone()
 	reply := &watchedReply{ResponseWriter: w}
 	err := e.call(reply, r)
 	if err == nil {
@@ -65,6 +80,8 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if reply.begun {
 		panic(http.ErrAbortHandler) // a cut connection cannot pass for a whole answer
 	}
+	clear(w.Header()) // of what was meant for a success
+	maps.Copy(w.Header(), common)
 	route.Fail(w, failure)
 }
 

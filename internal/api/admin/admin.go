@@ -1,5 +1,6 @@
-// Package admin holds the HTTP handlers that delete points and that report on
-// windows. It imports route, the wire formats and the engine.
+// Package admin holds the HTTP handlers that delete points, keep metadata, and
+// report on windows and jobs. It imports route, metadata, the wire formats and
+// the engine.
 package admin
 
 import (
@@ -22,7 +23,19 @@ func Routes(db *engine.DB, deleted func(table string)) []route.Route {
 		{Method: http.MethodPost, Path: "/api/v1/datapoints/delete", Handler: taking(h.deletePoints, dryRunParameter, "precision")},
 		{Method: http.MethodDelete, Path: "/api/v1/metric/{name...}", Handler: taking(h.deleteMetric, dryRunParameter)},
 		{Method: http.MethodGet, Path: "/api/v1/windows", Handler: taking(h.windows)},
+		{Method: http.MethodGet, Path: "/api/v1/datapoints/index", Handler: h.index},
 	}
+}
+
+// ScheduleRoutes returns the route that lists the jobs which this process runs.
+func ScheduleRoutes(db *engine.DB, jobs []string) []route.Route {
+	list := func(w http.ResponseWriter, r *http.Request) error {
+		if _, err := route.Table(db, r); err != nil {
+			return err
+		}
+		return route.JSON(w, jobs)
+	}
+	return []route.Route{{Method: http.MethodGet, Path: "/api/v1/admin/scheduledjobs", Handler: list}}
 }
 
 type handlers struct {
@@ -52,6 +65,14 @@ func taking(handle route.Handler, parameters ...string) route.Handler {
 		}
 		return handle(w, r)
 	}
+}
+
+// index has nothing to rebuild: each object is written with its own.
+func (h handlers) index(w http.ResponseWriter, r *http.Request) error {
+	if _, err := route.Table(h.db, r); err != nil {
+		return err
+	}
+	return route.NoContent(w)
 }
 
 func (h handlers) windows(w http.ResponseWriter, r *http.Request) error {

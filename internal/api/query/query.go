@@ -18,12 +18,16 @@ import (
 
 // Routes returns the routes that read db.
 func Routes(db *engine.DB) []route.Route {
-	h := handlers{db}
+	h := handlers{db, new(running)}
 	return []route.Route{
 		{Method: http.MethodPost, Path: "/api/v1/datapoints/query", Handler: h.answer(postedQuery, kairos.RunQuery)},
 		{Method: http.MethodGet, Path: "/api/v1/datapoints/query", Handler: h.answer(queryInURL, kairos.RunQuery)},
 		{Method: http.MethodPost, Path: "/api/v1/datapoints/query/tags", Handler: h.answer(postedQuery, kairos.RunTagQuery)},
-		{Method: http.MethodGet, Path: "/api/v1/metricnames", Handler: h.metricNames},
+		{Method: http.MethodGet, Path: "/api/v1/metricnames", Handler: h.list(metricNames)},
+		{Method: http.MethodGet, Path: "/api/v1/tagnames", Handler: h.list(tagNames)},
+		{Method: http.MethodGet, Path: "/api/v1/tagvalues", Handler: h.list(tagValues)},
+		{Method: http.MethodGet, Path: "/api/v1/admin/runningqueries", Handler: h.runningQueries},
+		{Method: http.MethodGet, Path: "/api/v1/admin/killquery/{hash}", Handler: h.killQuery},
 		{Method: http.MethodGet, Path: "/api/v1/version", Handler: h.version},
 		{Method: http.MethodGet, Path: "/api/v1/health/check", Handler: h.healthCheck},
 		{Method: http.MethodGet, Path: "/api/v1/health/status", Handler: h.healthStatus},
@@ -31,7 +35,8 @@ func Routes(db *engine.DB) []route.Route {
 }
 
 type handlers struct {
-	db *engine.DB
+	db      *engine.DB
+	running *running
 }
 
 type (
@@ -60,22 +65,8 @@ func (h handlers) answer(source querySource, run queryRunner) route.Handler {
 			return err
 		}
 		route.JSONHeaders(w)
-		return run(r.Context(), table, body, precision, w)
+		return h.running.track(run)(r.Context(), table, body, precision, w)
 	}
-}
-
-func (h handlers) metricNames(w http.ResponseWriter, r *http.Request) error {
-	table, err := route.Table(h.db, r)
-	if err != nil {
-		return err
-	}
-	names, err := table.Metrics(r.Context(), r.URL.Query().Get("prefix"))
-	if err != nil {
-		return err
-	}
-	return route.JSON(w, struct {
-		Results []string `json:"results"`
-	}{names})
 }
 
 // version looks up the table because Grafana tests a data source's URL with it.

@@ -34,7 +34,9 @@ func Body(r *http.Request, limits Limits) (io.Reader, error) {
 		return sent, nil
 	}
 	unzipped := &limitedBody{limit: limits.Unzipped, what: "the request body after gzip"}
-	if unzipped.source, err = gzip.NewReader(sent); err != nil {
+	if unzipped.source, err = gzip.NewReader(sent); errors.Is(err, io.EOF) {
+		return http.NoBody, nil // some clients announce gzip on every request
+	} else if err != nil {
 		return nil, unzipped.unreadable(err)
 	}
 	return unzipped, nil

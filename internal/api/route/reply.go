@@ -58,10 +58,8 @@ func statusOf(err error) int {
 // Fail answers with an error. Handlers return theirs instead.
 func Fail(w http.ResponseWriter, failure *Error) {
 	header := w.Header()
-	clear(header) // of what was meant for a success
 	header.Set("Content-Type", jsonType)
 	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("Access-Control-Allow-Origin", "*")
 	if failure.Status == http.StatusServiceUnavailable {
 		header.Set("Retry-After", retryAfterSeconds)
 	}
@@ -80,16 +78,22 @@ func JSONHeaders(w http.ResponseWriter) {
 	header := w.Header()
 	header.Set("Content-Type", jsonType)
 	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("Access-Control-Allow-Origin", "*")
 	header.Set("Cache-Control", "no-cache")
 	header.Set("Pragma", "no-cache")
 	header.Set("Expires", "0")
 }
 
 // JSON answers 200 with a value.
-func JSON(w http.ResponseWriter, value any) error {
+func JSON(w http.ResponseWriter, value any, options ...json.Options) error {
 	JSONHeaders(w)
-	return json.MarshalWrite(w, value)
+	return json.MarshalWrite(w, value, options...)
+}
+
+// Results answers 200 with KairosDB's form of a list of names.
+func Results(w http.ResponseWriter, names []string) error {
+	return JSON(w, struct {
+		Results []string `json:"results"`
+	}{names})
 }
 
 // NoContent answers 204.

@@ -3,11 +3,13 @@
 package write
 
 import (
+	"io"
 	"net/http"
 	"time"
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/wire/intake"
 	"github.com/casementdb/casement/internal/wire/kairos"
 )
 
@@ -22,7 +24,10 @@ func Routes(db *engine.DB) []route.Route {
 }
 
 func (h *handler) routes() []route.Route {
-	return []route.Route{{Method: http.MethodPost, Path: "/api/v1/datapoints", Handler: h.datapoints}}
+	return []route.Route{
+		{Method: http.MethodPost, Path: "/api/v1/datapoints", Handler: h.datapoints},
+		{Method: http.MethodPost, Path: "/api/put", Handler: h.put},
+	}
 }
 
 type handler struct {
@@ -31,14 +36,33 @@ type handler struct {
 	maxPoints int
 }
 
-// datapoints answers only after the good points are durable. If the store
-// fails, that outranks any bad point: a client never retries a 400.
 func (h *handler) datapoints(w http.ResponseWriter, r *http.Request) error {
-	ctx := r.Context()
 	precision, err := route.Precision(r)
 	if err != nil {
 		return err
 	}
+	var problems []string
+	err = h.store(r, func(body io.Reader, sink intake.Sink) (err error) {
+		problems, err = kairos.DecodeWrite(body, precision, sink)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return acknowledge(w, problems)
+}
+
+func acknowledge(w http.ResponseWriter, problems []string) error {
+	if len(problems) > 0 {
+		return &route.Error{Status: http.StatusBadRequest, Messages: problems}
+	}
+	return route.NoContent(w)
+}
+
+// store returns nil once the points that decode gave to the sink are durable.
+// Its error outranks any bad point: a client never retries a 400.
+func (h *handler) store(r *http.Request, decode func(body io.Reader, sink intake.Sink) error) error {
+	ctx := r.Context()
 	table, err := route.Table(h.db, r)
 	if err != nil {
 		return err
@@ -58,17 +82,10 @@ func (h *handler) datapoints(w http.ResponseWriter, r *http.Request) error {
 	}
 	defer batch.Release()
 
-	problems, err := kairos.DecodeWrite(claim.meter(body), precision, cappedBatch{batch, h.maxPoints})
-	if err != nil {
+	if err := decode(claim.meter(body), cappedBatch{batch, h.maxPoints}); err != nil {
 		return err
 	}
-	if err := table.Write(ctx, batch); err != nil {
-		return err
-	}
-	if len(problems) > 0 {
-		return &route.Error{Status: http.StatusBadRequest, Messages: problems}
-	}
-	return route.NoContent(w)
+	return table.Write(ctx, batch)
 }
 
 // cappedBatch bounds the points, which can take more memory than their text.

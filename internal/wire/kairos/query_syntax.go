@@ -6,6 +6,8 @@ import (
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/casementdb/casement/internal/wire/jsonstream"
 )
 
 // Limits on the text of a query.
@@ -26,7 +28,7 @@ func parseQueryNodes(body []byte) (queryNode, error) {
 	}
 	root, err := decodeQueryNodes(bytes.NewBuffer(body))
 	if err != nil { // few queries need the slower reader
-		return decodeQueryNodes(newLenientJSON(bytes.NewReader(body)))
+		return decodeQueryNodes(jsonstream.Lenient(bytes.NewReader(body)))
 	}
 	return root, nil
 }

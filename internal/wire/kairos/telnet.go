@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/wire/intake"
+	"github.com/casementdb/casement/internal/wire/jsonstream"
 )
 
 // TelnetCommand is what a telnet line asks for.
@@ -20,11 +22,7 @@ const (
 	TelnetVersion
 )
 
-const (
-	telnetTTLOption = "kairos_opt.ttl"
-	// "put" counts seconds below this timestamp, and milliseconds from it on.
-	telnetFirstMillisecond = 3_000_000_000
-)
+const telnetTTLOption = "kairos_opt.ttl"
 
 // TelnetPoint is the point of a put. Reusing one spares allocations.
 type TelnetPoint struct {
@@ -38,7 +36,7 @@ type TelnetPoint struct {
 // Parse reads a line, with or without its ending. After TelnetPut, p holds the
 // point for as long as line does not change.
 func (p *TelnetPoint) Parse(line []byte) (TelnetCommand, error) {
-	words := telnetWords{rest: borrowString(line)}
+	words := telnetWords{rest: jsonstream.Borrow(line)}
 	switch command, ok := words.next(); {
 	case !ok:
 		return TelnetBlank, nil
@@ -56,7 +54,7 @@ func (p *TelnetPoint) Parse(line []byte) (TelnetCommand, error) {
 }
 
 // AddTo passes the point to sink.
-func (p *TelnetPoint) AddTo(sink Sink) error {
+func (p *TelnetPoint) AddTo(sink intake.Sink) error {
 	series, err := sink.Series(p.metric, p.tags)
 	if err != nil {
 		return err
@@ -76,15 +74,15 @@ func (p *TelnetPoint) parsePut(command string, words *telnetWords) error {
 	if err != nil {
 		return fmt.Errorf("timestamp %.40q is not a whole number", timestamp)
 	}
-	if command == "put" && ticks < telnetFirstMillisecond {
-		p.at = time.Unix(ticks, 0)
+	if command == "put" {
+		p.at = intake.Instant(ticks, intake.PutUnit(ticks))
 	} else {
 		p.at = time.UnixMilli(ticks)
 	}
 
 	if command == "puts" {
 		p.value = engine.Text(value)
-	} else if p.value, err = parseWriteNumber(value); err != nil {
+	} else if p.value, err = intake.ParseNumber(value); err != nil {
 		return fmt.Errorf("value %w", err)
 	}
 	return p.parseTags(words)
@@ -105,7 +103,7 @@ func (p *TelnetPoint) parseTags(words *telnetWords) (err error) {
 		}
 	}
 	if len(p.tags) == 0 {
-		p.tags = append(p.tags, engine.Tag{Name: "add", Value: "tag"}) // as KairosDB does
+		p.tags = append(p.tags, intake.StandInTag())
 	}
 	return nil
 }

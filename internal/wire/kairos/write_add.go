@@ -3,23 +3,26 @@ package kairos
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"time"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/wire/intake"
+	"github.com/casementdb/casement/internal/wire/jsonstream"
 )
 
 // addMetric checks the held metric, and passes its good points to the sink.
 // The messages that KairosDB has are kept to the letter.
 func (d *writeDecoder) addMetric() error {
 	m := &d.metric
-	if m.time.given() {
+	if m.time.Given() {
 		m.timestamp = m.time
 	}
 	before := d.problemCount()
 	d.checkName()
 	at, value, single := d.checkSinglePoint()
-	d.checkTags()
+	tags := d.checkTags()
 	ttl := d.checkTTL()
 	if m.pointsMalformed {
 		d.refuse(".datapoints must be an array.")
@@ -28,7 +31,7 @@ func (d *writeDecoder) addMetric() error {
 		return nil
 	}
 
-	series, err := d.sink.Series(m.name.text, d.tags)
+	series, err := d.sink.Series(m.name.Text, tags)
 	if err != nil {
 		return d.refusedBySink(singlePoint, err)
 	}
@@ -65,59 +68,48 @@ func (p pointPlace) String() string {
 
 func (d *writeDecoder) checkName() {
 	switch name := d.metric.name; {
-	case !name.given():
+	case !name.Given():
 		d.refuse(".name may not be null.")
-	case name.nested():
+	case name.Nested():
 		d.refuse(".name must be a string.")
-	case name.text == "":
+	case name.Text == "":
 		d.refuse(".name may not be empty.")
 	}
 }
 
 func (d *writeDecoder) checkSinglePoint() (at time.Time, value engine.Value, present bool) {
 	switch m := &d.metric; {
-	case m.timestamp.given() && m.value.kind == 0:
+	case m.timestamp.Given() && m.value.Kind == 0:
 		d.refuse(".value may not be null.")
-	case m.timestamp.given():
+	case m.timestamp.Given():
 		return d.checkPoint(singlePoint, m.timestamp, m.value, m.valueType)
-	case m.value.kind != 0:
+	case m.value.Kind != 0:
 		d.refuse(".timestamp may not be null.")
 	}
 	return at, value, false
 }
 
-// checkTags fills d.tags.
-func (d *writeDecoder) checkTags() {
-	m := &d.metric
-	switch {
-	case m.tagsMalformed:
-		d.refuse(".tags must be an object.")
-	case m.tagCount == 0:
+func (d *writeDecoder) checkTags() []engine.Tag {
+	if d.metric.tags.Empty() {
 		d.refuse(".tags count must be greater than or equal to 1.")
-	case m.tagCount > maxWriteTags:
-		d.refuse(".tags count is %d; the limit is %d.", m.tagCount, maxWriteTags)
 	}
-	d.tags = d.tags[:0]
-	for j, tag := range m.tags {
-		switch {
-		case tag.name == "":
-			d.refuse(".tag[%d].name may not be empty.", j)
-		case !tag.value.given():
-			d.refuse(".tag[%.200s].value may not be null.", tag.name)
-		case tag.value.nested():
-			d.refuse(".tag[%.200s].value must be a string.", tag.name)
-		case tag.value.text == "":
-			d.refuse(".tag[%.200s].value may not be empty.", tag.name)
-		}
-		d.tags = append(d.tags, engine.Tag{Name: tag.name, Value: tag.value.text})
+	return d.metric.tags.Check(func(format string, args ...any) { d.refuse("."+format+".", args...) })
+}
+
+func parseWriteTTL(text string) (time.Duration, error) {
+	const most = int64(math.MaxInt64 / time.Second)
+	seconds, err := intake.ParseTruncated(text)
+	if err != nil || seconds < 0 || seconds > most {
+		return 0, fmt.Errorf("must be from 0 to %d seconds, not %.40q", most, text)
 	}
+	return time.Duration(seconds) * time.Second, nil
 }
 
 func (d *writeDecoder) checkTTL() time.Duration {
-	if !d.metric.ttl.given() {
+	if !d.metric.ttl.Given() {
 		return 0
 	}
-	ttl, err := parseWriteTTL(d.metric.ttl.text)
+	ttl, err := parseWriteTTL(d.metric.ttl.Text)
 	if err != nil {
 		d.refuse(".ttl %v.", err)
 	}
@@ -126,15 +118,15 @@ func (d *writeDecoder) checkTTL() time.Duration {
 
 func (d *writeDecoder) checkEntry(place pointPlace, entry heldEntry) (at time.Time, value engine.Value, ok bool) {
 	timestamp, literal, valueType := entry[0], entry[1], entry[2]
-	if !valueType.given() {
+	if !valueType.Given() {
 		valueType = d.metric.valueType
 	}
 	switch {
-	case timestamp.kind == 0:
+	case timestamp.Kind == 0:
 		d.refuse("%v.timestamp cannot be null or empty.", place)
-	case literal.kind == 0:
+	case literal.Kind == 0:
 		d.refuse("%v.value cannot be null or empty.", place)
-	case !timestamp.given():
+	case !timestamp.Given():
 		d.refuse("%v.timestamp may not be null.", place)
 	default:
 		at, value, ok = d.checkPoint(place, timestamp, literal, valueType)
@@ -142,45 +134,45 @@ func (d *writeDecoder) checkEntry(place pointPlace, entry heldEntry) (at time.Ti
 	return at, value, ok && d.knownType(valueType)
 }
 
-func (d *writeDecoder) checkPoint(place pointPlace, timestamp, literal, valueType heldScalar) (at time.Time, value engine.Value, ok bool) {
-	ticks, err := parseTruncated(timestamp.text)
+func (d *writeDecoder) checkPoint(place pointPlace, timestamp, literal, valueType jsonstream.Scalar) (at time.Time, value engine.Value, ok bool) {
+	ticks, err := intake.ParseTruncated(timestamp.Text)
 	switch {
 	case err != nil:
 		d.refuse("%v.timestamp %v.", place, err)
-	case literal.nested():
+	case literal.Nested():
 		d.refuse(" value is an invalid type")
-	case !literal.given(), literal.text == "" && valueType.text != "string":
+	case !literal.Given(), literal.Text == "" && valueType.Text != "string":
 		d.refuse("%v.value may not be empty.", place)
 	default:
-		if value, err = typedValue(literal, valueType.text); err == nil {
-			return writeInstant(ticks, d.precision), value, true
+		if value, err = typedValue(literal, valueType.Text); err == nil {
+			return intake.Instant(ticks, d.precision), value, true
 		}
 		d.refuse("%v.value %v.", place, err)
 	}
 	return at, value, false
 }
 
-func typedValue(literal heldScalar, valueType string) (engine.Value, error) {
+func typedValue(literal jsonstream.Scalar, valueType string) (engine.Value, error) {
 	switch {
 	case valueType == "long":
-		n, err := parseTruncated(literal.text)
+		n, err := intake.ParseTruncated(literal.Text)
 		return engine.Long(n), err
 	case valueType == "double":
-		f, err := parseFinite(literal.text)
+		f, err := intake.ParseFinite(literal.Text)
 		return engine.Double(f), err
-	case valueType == "" && (literal.kind == '0' || plainDecimal(literal.text)):
-		return parseWriteNumber(literal.text)
+	case valueType == "" && (literal.Kind == '0' || intake.PlainDecimal(literal.Text)):
+		return intake.ParseNumber(literal.Text)
 	default:
-		return engine.Text(literal.text), nil
+		return engine.Text(literal.Text), nil
 	}
 }
 
-func (d *writeDecoder) knownType(valueType heldScalar) bool {
-	if name := valueType.text; !valueType.given() || name == "long" || name == "double" || name == "string" {
+func (d *writeDecoder) knownType(valueType jsonstream.Scalar) bool {
+	if name := valueType.Text; !valueType.Given() || name == "long" || name == "double" || name == "string" {
 		return true
 	}
 	if d.listsProblem() {
-		d.problems = append(d.problems, fmt.Sprintf("Unregistered data point type '%.200s'", valueType.text))
+		d.problems = append(d.problems, fmt.Sprintf("Unregistered data point type '%.200s'", valueType.Text))
 	}
 	return false
 }
@@ -199,8 +191,8 @@ func (d *writeDecoder) refuse(format string, args ...any) {
 	if !d.listsProblem() {
 		return
 	}
-	place := fmt.Sprintf("metric[%d]", d.index)
-	if name := d.metric.name.text; name != "" {
+	place := fmt.Sprintf("metric[%d]", d.json.Index())
+	if name := d.metric.name.Text; name != "" {
 		place += fmt.Sprintf("(name=%.200s)", name)
 	}
 	d.problems = append(d.problems, place+fmt.Sprintf(format, args...))
@@ -208,7 +200,7 @@ func (d *writeDecoder) refuse(format string, args ...any) {
 
 // listsProblem reports whether the list has room, and otherwise counts one more.
 func (d *writeDecoder) listsProblem() bool {
-	if len(d.problems) < maxWriteProblems {
+	if len(d.problems) < intake.MaxProblems {
 		return true
 	}
 	d.unlisted++

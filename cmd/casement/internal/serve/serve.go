@@ -76,7 +76,9 @@ func Run(ctx context.Context, bucket store.Store, config Config) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var maintenance sync.WaitGroup
+	var scheduled []string
 	if !config.NoMaintain {
+		scheduled = jobs.Names()
 		maintenance.Go(func() { schedule.Run(ctx, db) })
 	}
 	telnetDone := make(chan error, 1)
@@ -87,6 +89,7 @@ func Run(ctx context.Context, bucket store.Store, config Config) error {
 		go func() { telnetDone <- lines.Serve(ctx, lineListener) }()
 	}
 	routes := slices.Concat(write.Routes(db), query.Routes(db), admin.Routes(db, schedule.TickSoon))
+	routes = slices.Concat(routes, admin.MetadataRoutes(db, bucket), admin.ScheduleRoutes(db, scheduled))
 	err = serveHTTP(ctx, api.New(config.Log, routes...), webListener, config.Log)
 	stop()
 	maintenance.Wait()

@@ -19,7 +19,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/casementdb/casement/internal/wire/kairos"
+	"github.com/casementdb/casement/internal/wire/intake"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 
 // Batch collects points, and stores them together.
 type Batch interface {
-	kairos.Sink
+	intake.Sink
 	// Full reports whether further points belong in another batch.
 	Full() bool
 	// Store returns nil only when the points are durable.

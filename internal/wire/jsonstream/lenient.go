@@ -1,4 +1,4 @@
-package kairos
+package jsonstream
 
 import (
 	"bufio"
@@ -6,9 +6,6 @@ import (
 	"io"
 )
 
-// lenientJSON rewrites what KairosDB tolerates into JSON: comments, single
-// quotes, unquoted keys and a byte order mark. Everything else passes
-// unchanged, for the JSON decoder to judge.
 type lenientJSON struct {
 	in    *bufio.Reader
 	out   bytes.Buffer
@@ -18,7 +15,10 @@ type lenientJSON struct {
 	ended bool   // white space has followed word
 }
 
-func newLenientJSON(r io.Reader) io.Reader {
+// Lenient rewrites what KairosDB tolerates into JSON: comments, single quotes,
+// unquoted keys and a byte order mark. Everything else passes unchanged, for
+// the JSON decoder to judge.
+func Lenient(r io.Reader) io.Reader {
 	l := &lenientJSON{in: bufio.NewReader(r)}
 	l.accept("\uFEFF")
 	return l

@@ -1,4 +1,4 @@
-package kairos
+package intake
 
 import (
 	"fmt"
@@ -27,9 +27,9 @@ func scanNumeral(text string) (decimal, integer bool) {
 	return true, integer
 }
 
-// plainDecimal reports whether KairosDB takes a string for a number: a sign and
+// PlainDecimal reports whether KairosDB takes a string for a number: a sign and
 // digits, with at most one point that is not last.
-func plainDecimal(text string) bool {
+func PlainDecimal(text string) bool {
 	if strings.HasPrefix(text, "-") || strings.HasPrefix(text, "+") {
 		text = text[1:]
 	}
@@ -38,19 +38,20 @@ func plainDecimal(text string) bool {
 	return digits(whole) && digits(fraction) && (fraction != "" || !hasPoint && whole != "")
 }
 
-// parseWriteNumber reads an integer that fits as a long, and any other number
+// ParseNumber reads an integer that fits as a long, and any other number
 // as a double.
-func parseWriteNumber(text string) (engine.Value, error) {
+func ParseNumber(text string) (engine.Value, error) {
 	if _, integer := scanNumeral(text); integer {
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 			return engine.Long(n), nil
 		}
 	}
-	f, err := parseFinite(text)
+	f, err := ParseFinite(text)
 	return engine.Double(f), err
 }
 
-func parseFinite(text string) (float64, error) {
+// ParseFinite reads a decimal number as a double.
+func ParseFinite(text string) (float64, error) {
 	if decimal, _ := scanNumeral(text); decimal {
 		if f, err := strconv.ParseFloat(text, 64); err == nil {
 			return f, nil
@@ -59,10 +60,10 @@ func parseFinite(text string) (float64, error) {
 	return 0, fmt.Errorf("%.40q is not a finite number", text)
 }
 
-// parseTruncated reads any number as an integer, cutting toward zero.
-func parseTruncated(text string) (int64, error) {
+// ParseTruncated reads any number as an integer, cutting toward zero.
+func ParseTruncated(text string) (int64, error) {
 	whole := text
-	if _, integer := scanNumeral(text); !integer && plainDecimal(text) {
+	if _, integer := scanNumeral(text); !integer && PlainDecimal(text) {
 		whole, _, _ = strings.Cut(text, ".") // a double would round the digits before the point
 	}
 	if _, integer := scanNumeral(whole); integer {
@@ -70,24 +71,25 @@ func parseTruncated(text string) (int64, error) {
 			return n, nil
 		}
 	}
-	f, err := parseFinite(text)
+	f, err := ParseFinite(text)
 	if err == nil && math.Abs(f) >= 1<<63 {
 		return 0, fmt.Errorf("%.40s does not fit in 64 bits", text)
 	}
 	return int64(f), err
 }
 
-func parseWriteTTL(text string) (time.Duration, error) {
-	const most = int64(math.MaxInt64 / time.Second)
-	seconds, err := parseTruncated(text)
-	if err != nil || seconds < 0 || seconds > most {
-		return 0, fmt.Errorf("must be from 0 to %d seconds, not %.40q", most, text)
-	}
-	return time.Duration(seconds) * time.Second, nil
-}
-
-// writeInstant converts a count of units since the epoch, without overflow.
-func writeInstant(ticks int64, unit time.Duration) time.Time {
+// Instant converts a count of units since the epoch, without overflow.
+func Instant(ticks int64, unit time.Duration) time.Time {
 	perSecond := int64(time.Second / unit)
 	return time.Unix(ticks/perSecond, ticks%perSecond*int64(unit))
+}
+
+// PutUnit returns the unit of a timestamp in an OpenTSDB put, which may count
+// seconds or milliseconds.
+func PutUnit(ticks int64) time.Duration {
+	const firstMillisecond = 3_000_000_000
+	if ticks < firstMillisecond {
+		return time.Second
+	}
+	return time.Millisecond
 }

@@ -1,0 +1,41 @@
+package write
+
+import (
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/wire/intake"
+	"github.com/casementdb/casement/internal/wire/opentsdb"
+)
+
+// put serves OpenTSDB's route, whose clients drop a batch on any 4xx.
+func (h *handler) put(w http.ResponseWriter, r *http.Request) error {
+	var report opentsdb.Report
+	err := h.store(r, func(body io.Reader, sink intake.Sink) (err error) {
+		report, err = opentsdb.DecodePut(body, sink)
+		return err
+	})
+	if late, ok := errors.AsType[*route.Error](err); ok && late.Status == http.StatusRequestTimeout {
+		return &route.Error{Status: http.StatusServiceUnavailable, Messages: late.Messages}
+	} else if err != nil {
+		return err
+	}
+
+	parameters := r.URL.Query()
+	details := parameters.Has("details")
+	if report.Malformed != "" || !details && !parameters.Has("summary") {
+		return acknowledge(w, report.Problems())
+	}
+	route.JSONHeaders(w)
+	if report.Failed > 0 {
+		w.WriteHeader(http.StatusBadRequest)
+	}
+	if details {
+		return json.MarshalWrite(w, report, json.Deterministic(true))
+	}
+	return json.MarshalWrite(w, report.Summary)
+}

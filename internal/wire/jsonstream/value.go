@@ -1,0 +1,112 @@
+package jsonstream
+
+import (
+	"bytes"
+	"fmt"
+	"unsafe"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Scalar is a JSON value, without the content of an object or an array.
+type Scalar struct {
+	Kind jsontext.Kind // zero if absent
+	Text string        // unquoted; empty for null, an object or an array
+}
+
+// Given reports whether the value is present and not null.
+func (s Scalar) Given() bool { return s.Kind != 0 && s.Kind != 'n' }
+
+// Nested reports whether the value is an object or an array.
+func (s Scalar) Nested() bool { return s.Kind == '{' || s.Kind == '[' }
+
+// Borrow returns b as a string, which is valid until b changes.
+func Borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// Peek returns the kind of the next value.
+func (r *Reader) Peek() jsontext.Kind { return r.json.PeekKind() }
+
+// Scalar reads any value. Its text is valid until the next item begins.
+func (r *Reader) Scalar() (Scalar, error) {
+	scalar := Scalar{Kind: r.Peek()}
+	if scalar.Nested() || scalar.Kind == 'n' {
+		return scalar, r.Skip()
+	}
+	raw, err := r.json.ReadValue()
+	if err != nil {
+		return scalar, err
+	}
+	scalar.Text = r.hold(raw)
+	return scalar, nil
+}
+
+// Glance is like Scalar, but the text is valid only until the next read.
+func (r *Reader) Glance() (Scalar, error) {
+	held := len(r.arena)
+	scalar, err := r.Scalar()
+	r.arena = r.arena[:held]
+	return scalar, err
+}
+
+// hold copies a string, number or boolean out of the decoder's buffer.
+func (r *Reader) hold(raw jsontext.Value) string {
+	start := len(r.arena)
+	if raw[0] != '"' {
+		r.arena = append(r.arena, raw...)
+	} else if bytes.IndexByte(raw, '\\') < 0 {
+		r.arena = append(r.arena, raw[1:len(raw)-1]...)
+	} else {
+		var err error
+		if r.arena, err = jsontext.AppendUnquote(r.arena, raw); err != nil {
+			r.arena = append(r.arena, 0xff) // stays invalid, where U+FFFD would be stored in silence
+		}
+	}
+	return Borrow(r.arena[start:])
+}
+
+// Members reads an object. The callback reads each member's value.
+func (r *Reader) Members(readValue func(name string) error) error {
+	if _, err := r.json.ReadToken(); err != nil {
+		return err
+	}
+	for r.Peek() != '}' {
+		name, err := r.json.ReadValue()
+		if err != nil {
+			return err
+		}
+		if err := readValue(r.hold(name)); err != nil {
+			return err
+		}
+	}
+	_, err := r.json.ReadToken()
+	return err
+}
+
+// Elements reads an array. The callback reads each element.
+func (r *Reader) Elements(readElement func() error) error {
+	if _, err := r.json.ReadToken(); err != nil {
+		return err
+	}
+	for r.Peek() != ']' {
+		if err := readElement(); err != nil {
+			return err
+		}
+	}
+	_, err := r.json.ReadToken()
+	return err
+}
+
+// Skip passes over a value.
+func (r *Reader) Skip() error {
+	for outside := r.json.StackDepth(); ; {
+		if _, err := r.json.ReadToken(); err != nil {
+			return err
+		}
+		switch depth := r.json.StackDepth(); {
+		case depth <= outside:
+			return nil
+		case depth > maxDepth:
+			return r.malformed(fmt.Errorf("nested deeper than the limit of %d levels", maxDepth))
+		}
+	}
+}
