@@ -7,9 +7,18 @@ import (
 )
 
 // Aggregator is one step of a query's chain. One that needs numbers passes text
-// on unchanged.
+// on unchanged. An empty bucket gives no point, unless the aggregator says so.
 type Aggregator struct {
-	spec aggregate.Aggregator
+	spec     aggregate.Aggregator
+	sampling *Sampling
+}
+
+// Sampling returns the aggregator's buckets, if it works in buckets.
+func (a Aggregator) Sampling() (s Sampling, ok bool) {
+	if a.sampling == nil {
+		return Sampling{}, false
+	}
+	return *a.sampling, true
 }
 
 // Sum gives each bucket's sum, as a double.
@@ -33,58 +42,64 @@ func First(s Sampling) Aggregator { return s.reduce(aggregate.First) }
 // Last gives the value of each bucket's latest point. It takes text too.
 func Last(s Sampling) Aggregator { return s.reduce(aggregate.Last) }
 
-// Sampling cuts time into buckets that are Count units wide. An empty bucket
-// gives no point.
-//
-// Buckets are counted from the query's start, moved back in the query's zone:
-// for Milliseconds to the second, for Seconds to Days to midnight, and for
-// Weeks, Months and Years to the midnight that begins the Monday, the month or
-// the year.
-type Sampling struct {
-	Count int64
-	Unit  TimeUnit
-	// Unaligned counts from the start itself.
-	Unaligned bool
-	Label     Label
-	// Zone and Start, unless nil, stand in for the query's.
-	Zone  *time.Location
-	Start *time.Time
+func (s Sampling) reduce(function aggregate.Function) Aggregator {
+	return Aggregator{aggregate.Reduce{Function: function, Sampling: s.spec(), Label: s.label()}, &s}
 }
 
-// TimeUnit is the unit of a Sampling.
-type TimeUnit int
+// Dev gives each bucket's sample standard deviation, which is 0 for one point.
+func Dev(s Sampling) Aggregator {
+	return Aggregator{aggregate.Dev{Sampling: s.spec(), Label: s.label()}, &s}
+}
 
-// Units up to Hours have a fixed length. The others follow the zone's calendar,
-// on which a day can last 23 or 25 hours.
-const (
-	Milliseconds TimeUnit = iota
-	Seconds
-	Minutes
-	Hours
-	Days
-	Weeks
-	Months
-	Years
-)
+// DevBand gives each bucket's mean plus a multiple, which may be negative, of its Dev.
+func DevBand(s Sampling, multiple float64) Aggregator {
+	return Aggregator{aggregate.Dev{Sampling: s.spec(), Label: s.label(), AroundMean: true, Multiple: multiple}, &s}
+}
 
-// Label says which time a bucket's value gets.
-type Label int
+// Percentile gives the number at the rank fraction·(n+1) among each bucket's n,
+// interpolated between its neighbours. The fraction is above 0 and at most 1.
+func Percentile(s Sampling, fraction float64) Aggregator {
+	return Aggregator{aggregate.Percentile{Sampling: s.spec(), Label: s.label(), Fraction: fraction}, &s}
+}
 
-const (
-	// AtPoint is the time of the bucket's earliest point or, for Last, its latest.
-	AtPoint Label = iota
-	// AtStart is the bucket's start.
-	AtStart
-	// AtEnd is the start of the next bucket.
-	AtEnd
-)
+// LeastSquares gives the line that best fits each bucket, at the times of its
+// first and last point. A bucket of one or two points stays as it is.
+func LeastSquares(s Sampling) Aggregator {
+	return Aggregator{aggregate.LeastSquares{Sampling: s.spec()}, &s}
+}
 
-func (s Sampling) reduce(function aggregate.Function) Aggregator {
-	return Aggregator{aggregate.Reduce{
-		Function: function,
-		Label:    aggregate.Label(s.Label),
-		Sampling: aggregate.Sampling{
-			Count: s.Count, Unit: aggregate.TimeUnit(s.Unit), Unaligned: s.Unaligned, Zone: s.Zone, Start: s.Start,
-		},
-	}}
+// Gaps adds a NaN at the start of each empty bucket of the range, up to now, or
+// with trim only between the first point and the last. It takes text too. Later
+// aggregators that compute skip the NaNs.
+func Gaps(s Sampling, trim bool) Aggregator {
+	return Aggregator{aggregate.Gaps{Sampling: s.spec(), Trim: trim}, &s}
+}
+
+// TimeWeightedAvg gives the mean over time of every bucket up to now, at its
+// start unless the label is AtEnd. Each series keeps its value until its next
+// point, beginning with its last one within lookBack before the range.
+//
+// The look-back is at most 366 days. The query can have no Limit, and no
+// grouping but ByTags.
+func TimeWeightedAvg(s Sampling, lookBack time.Duration) Aggregator {
+	return Aggregator{aggregate.TimeWeightedAvg{Sampling: s.spec(), Label: s.label(), LookBack: lookBack}, &s}
+}
+
+// FillPrevious repeats each series' latest value at the start of every bucket,
+// up to now, in which it has no point. It takes text too. It looks back, and
+// restricts the query, as TimeWeightedAvg does.
+func FillPrevious(s Sampling, lookBack time.Duration) Aggregator {
+	return Aggregator{aggregate.Fill{Sampling: s.spec(), Method: aggregate.Previous, LookBack: lookBack}, &s}
+}
+
+// FillLinear is like FillPrevious, but takes the value from the line between a
+// series' points on either side. So it adds nothing after the last.
+func FillLinear(s Sampling, lookBack time.Duration) Aggregator {
+	return Aggregator{aggregate.Fill{Sampling: s.spec(), Method: aggregate.Linear, LookBack: lookBack}, &s}
+}
+
+// FillConstant is like FillPrevious, but with one value. It looks back only to
+// find series that are silent in the range, and restricts the query only then.
+func FillConstant(s Sampling, value float64, lookBack time.Duration) Aggregator {
+	return Aggregator{aggregate.Fill{Sampling: s.spec(), Method: aggregate.Constant, Value: value, LookBack: lookBack}, &s}
 }

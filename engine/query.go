@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/casementdb/casement/engine/internal/aggregate"
@@ -40,15 +41,37 @@ type Query struct {
 
 // Grouping splits the points of a query. The zero Grouping splits nothing.
 type Grouping struct {
-	tags []string
+	tags  []string
+	split aggregate.Split
 }
 
 // ByTags makes a group of the series that agree in these tags. Of several such
 // groupings only the first counts.
 func ByTags(names ...string) Grouping { return Grouping{tags: names} }
 
-// Query answers a query. It skips stored NaNs and infinities. It fails with
-// ErrInvalid if the answer would pass 5 million points or 100,000 groups.
+// ByTime numbers the stretches of count units from the query's start, and begins
+// again at 0 after so many groups, unless that is 0. Days and weeks have a fixed
+// length here, and months and years are those of the calendar in UTC.
+func ByTime(count int64, unit TimeUnit, groups int64) Grouping {
+	return Grouping{split: aggregate.ByTime{Count: count, Unit: aggregate.TimeUnit(unit), Groups: groups}}
+}
+
+// ByValue numbers a point by its value over width, cut toward zero. Text gets -1.
+func ByValue(width int64) Grouping { return Grouping{split: aggregate.ByValue{Width: width}} }
+
+// ByBins numbers a point by how many of the edges its value reaches. Text gets -1.
+func ByBins(edges ...float64) Grouping { return Grouping{split: aggregate.ByBins{Edges: edges}} }
+
+// Saves reports whether the query has a SaveAs.
+func (q *Query) Saves() bool {
+	return slices.ContainsFunc(q.Aggregators, func(a Aggregator) bool {
+		_, saves := a.spec.(aggregate.SaveAs)
+		return saves
+	})
+}
+
+// Query answers a query, and never writes. It skips stored NaNs and infinities.
+// It fails with ErrInvalid if the answer would pass 5 million points or 100,000 groups.
 func (t *Table) Query(ctx context.Context, q Query) (*Result, error) {
 	state, err := t.stored.State(ctx)
 	if err != nil {
@@ -58,8 +81,11 @@ func (t *Table) Query(ctx context.Context, q Query) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan, err := q.plan(state.Unit, state.Zone)
+	plan, err := q.plan(state.Unit, state.Zone, t.stored.Process.Now())
 	if err != nil {
+		return nil, err
+	}
+	if plan.Carried, err = t.lookBack(ctx, plan, request); err != nil {
 		return nil, err
 	}
 	request.Descending, request.WithTags, request.Limited = plan.Descending, plan.NeedsTags(), plan.StopsEarly()
@@ -68,6 +94,16 @@ func (t *Table) Query(ctx context.Context, q Query) (*Result, error) {
 		return nil, err
 	}
 	return newResult(plan, answer), nil
+}
+
+// lookBack returns the points from before the range that a plan carries into it.
+func (t *Table) lookBack(ctx context.Context, plan *aggregate.Plan, request scan.Request) ([]aggregate.Carried, error) {
+	before, err := plan.LookBack()
+	if err != nil || before.Empty() {
+		return nil, err
+	}
+	request.Range, request.WithTags = before, true
+	return aggregate.LastPoints(ctx, t.scanner.Spans(ctx, request))
 }
 
 // Tags returns the tags of the series that have a point in the query's range,
@@ -102,17 +138,21 @@ func (q *Query) request(unit model.Unit) (scan.Request, error) {
 	return scan.Request{Metric: q.Metric, Filter: filter, Range: within.Intersect(unit.Valid())}, err
 }
 
-func (q *Query) plan(unit model.Unit, tableZone *time.Location) (*aggregate.Plan, error) {
+func (q *Query) plan(unit model.Unit, tableZone *time.Location, now time.Time) (*aggregate.Plan, error) {
 	plan := &aggregate.Plan{
 		Unit:       unit,
 		Start:      q.Start,
+		End:        q.End,
+		Now:        now,
 		Zone:       cmp.Or(q.Zone, tableZone),
 		ReportTags: !q.ExcludeTags,
 		Descending: q.Descending,
 		Limit:      q.Limit,
 	}
 	for _, grouping := range q.GroupBy {
-		if len(plan.GroupTags) == 0 {
+		if grouping.split != nil {
+			plan.Splits = append(plan.Splits, grouping.split)
+		} else if len(plan.GroupTags) == 0 {
 			plan.GroupTags = grouping.tags
 		}
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/casementdb/casement/engine/internal/aggregate"
@@ -12,9 +13,11 @@ import (
 type Result struct {
 	// SampleSize is the number of points read, before the limit and aggregation.
 	SampleSize int64
-	// Groups has numbers before text, each sorted by Key. It is empty if the
-	// query found no point.
+	// Groups has numbers before text, each sorted by Key and then by its first
+	// point.
 	Groups []Group
+	// Saved is what the query's SaveAs aggregators took. Nothing has written it.
+	Saved []Saved
 }
 
 // Group is one stream of a Result.
@@ -24,11 +27,15 @@ type Group struct {
 	// Key has the group's value of each tag named in ByTags, or "" where its
 	// series lack the tag.
 	Key []Tag
+	// Numbers has the group's number in each ByTime, ByValue and ByBins, in order.
+	Numbers []int64
+	// NoSeries marks the one group of a query that found no series, and in which
+	// Gaps or FillConstant made points all the same. It has no Key.
+	NoSeries bool
 	// Tags is the union of the tags of the group's series, sorted by name.
 	Tags []TagValues
 
-	unit   model.Unit
-	points *aggregate.Points
+	stream stream
 }
 
 // TagValues is a tag's name and its values, sorted.
@@ -37,26 +44,54 @@ type TagValues struct {
 	Values []string
 }
 
+// Saved is a series that a SaveAs made of one group.
+type Saved struct {
+	Metric string
+	Tags   []Tag
+	TTL    time.Duration
+
+	stream stream
+}
+
 // Points yields the group's points in the query's order, with times in UTC.
-func (g Group) Points() iter.Seq2[time.Time, Value] {
-	return func(yield func(time.Time, Value) bool) {
-		for i := 0; g.points != nil && i < g.points.Len(); i++ {
-			if point := g.points.At(i); !yield(g.unit.Time(point.Time), Value{point.Value}) {
-				return
-			}
+func (g Group) Points() iter.Seq2[time.Time, Value] { return g.stream.all }
+
+// Points yields the series' points in the query's order, with times in UTC.
+func (s Saved) Points() iter.Seq2[time.Time, Value] { return s.stream.all }
+
+type stream struct {
+	unit   model.Unit
+	points *aggregate.Points
+}
+
+func (s stream) all(yield func(time.Time, Value) bool) {
+	for i := 0; s.points != nil && i < s.points.Len(); i++ {
+		if point := s.points.At(i); !yield(s.unit.Time(point.Time), Value{point.Value}) {
+			return
 		}
 	}
 }
 
 func newResult(plan *aggregate.Plan, answer *aggregate.Result) *Result {
 	result := &Result{SampleSize: answer.SampleSize, Groups: make([]Group, len(answer.Groups))}
+	var whole Group // what the parts of one group share
 	for i := range answer.Groups {
 		found := &answer.Groups[i]
-		group := Group{Text: found.Kind == model.Text, Tags: newTagValues(found.Tags), unit: plan.Unit, points: &found.Points}
-		for j, name := range plan.GroupTags {
-			group.Key = append(group.Key, Tag{Name: name, Value: found.Key[j]})
+		if i == 0 || found.Kind != answer.Groups[i-1].Kind || !slices.Equal(found.Key, answer.Groups[i-1].Key) {
+			whole = Group{Text: found.Kind == model.Text, NoSeries: found.NoSeries, Tags: newTagValues(found.Tags)}
+			for j, value := range found.Key {
+				whole.Key = append(whole.Key, Tag{Name: plan.GroupTags[j], Value: value})
+			}
 		}
-		result.Groups[i] = group
+		result.Groups[i] = whole
+		result.Groups[i].Numbers, result.Groups[i].stream = found.Numbers, stream{plan.Unit, &found.Points}
+	}
+	for _, found := range answer.Saved {
+		saved := Saved{Metric: found.Metric, TTL: found.TTL, stream: stream{plan.Unit, &found.Points}}
+		for _, tag := range found.Tags {
+			saved.Tags = append(saved.Tags, Tag(tag))
+		}
+		result.Saved = append(result.Saved, saved)
 	}
 	return result
 }

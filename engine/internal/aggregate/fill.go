@@ -30,10 +30,10 @@ func (f Fill) bind(plan *Plan, input model.Kind) (step, error) {
 	buckets, err := f.Sampling.buckets(plan)
 	switch {
 	case err != nil:
-	case f.Method != Constant:
-		err = plan.checkHolding("fill", f.LookBack)
 	case !isFinite(f.Value):
 		err = fault.Invalidf("the constant of fill must be a finite number")
+	case f.Method != Constant || f.LookBack != 0:
+		err = plan.checkHolding("fill", f.LookBack)
 	}
 	if err != nil || input == model.Text && f.Method != Previous {
 		return nil, err

@@ -9,7 +9,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -25,11 +24,6 @@ type kairosCase struct {
 	Response    json.RawMessage `json:"response"`
 }
 
-var (
-	refusedByName = regexp.MustCompile(`\]\.(\w+) invalid (?:aggregators|group_by) name`)
-	supported     = []string{"sum", "avg", "min", "max", "count", "first", "last", "tag"}
-)
-
 // TestKairosDBCases runs the recorded cases in the folder named by KAIROSDB_CASES.
 func TestKairosDBCases(t *testing.T) {
 	folder := os.Getenv("KAIROSDB_CASES")
@@ -41,43 +35,40 @@ func TestKairosDBCases(t *testing.T) {
 		t.Fatalf("no cases in %s: %v", folder, err)
 	}
 	s := newServer(t)
-	passed, lacking := 0, map[string]int{}
+	cases := map[string]*kairosCase{}
 	for _, file := range files {
-		t.Run(filepath.Base(file), func(t *testing.T) {
-			if feature := runCase(t, s, file); feature != "" {
-				lacking[feature]++
-				t.Skipf("%s is not supported yet", feature)
-			}
-			if !t.Failed() {
-				passed++
-			}
-		})
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c := decode[kairosCase](t, text)
+		if cases[filepath.Base(file)] = &c; string(c.Write) != "[]" {
+			s.expect(t, writePath, string(c.Write), cmp.Or(c.WriteStatus, 204), "")
+		}
 	}
-	t.Logf("%d of %d cases pass; not supported yet: %v", passed, len(files), lacking)
+	runAll := func(t *testing.T) {
+		for name, c := range cases {
+			t.Run(name, func(t *testing.T) { c.run(t, s) })
+		}
+	}
+	t.Run("written", runAll)
+	s.maintain(t)
+	t.Run("maintained", runAll)
 }
 
-// runCase returns the aggregator or grouping that the server lacks, if any.
-func runCase(t *testing.T, s *server, file string) (lacking string) {
-	text, err := os.ReadFile(file)
-	if err != nil {
-		t.Fatal(err)
-	}
-	c := decode[kairosCase](t, text)
-	if string(c.Write) != "[]" {
-		s.expect(t, writePath, string(c.Write), cmp.Or(c.WriteStatus, 204), "")
-	}
+func (c *kairosCase) run(t *testing.T, s *server) {
 	status, reply := s.call(t, c.Path, string(c.Request))
-	if refusal := refusedByName.FindStringSubmatch(reply); refusal != nil &&
-		!refusedByName.Match(c.Response) && !slices.Contains(supported, refusal[1]) {
-		return refusal[1]
+	tolerance := 1e-9
+	if bytes.Contains(c.Request, []byte("least_squares")) {
+		tolerance = 1e-5 // KairosDB itself loses digits
 	}
 	got, want := decode[caseReply](t, []byte(reply)), decode[caseReply](t, c.Response)
-	got.normalize(t, &c)
-	want.normalize(t, &c)
+	got.normalize(t, c)
+	want.normalize(t, c)
 	sameResult := func(a, b caseResult) bool {
 		return a.Name == b.Name && fmt.Sprint(a.GroupBy) == fmt.Sprint(b.GroupBy) &&
 			(a.Tags == nil) == (b.Tags == nil) && maps.EqualFunc(a.Tags, b.Tags, slices.Equal) &&
-			slices.EqualFunc(a.Values, b.Values, samePoint)
+			slices.EqualFunc(a.Values, b.Values, func(a, b [2]any) bool { return samePoint(a, b, tolerance) })
 	}
 	sameQuery := func(a, b caseQuery) bool {
 		return a.SampleSize == b.SampleSize && slices.EqualFunc(a.Results, b.Results, sameResult)
@@ -85,7 +76,6 @@ func runCase(t *testing.T, s *server, file string) (lacking string) {
 	if status != c.Status || !slices.Equal(got.Errors, want.Errors) || !slices.EqualFunc(got.Queries, want.Queries, sameQuery) {
 		t.Errorf("\n got %d %s\nwant %d %s", status, reply, c.Status, c.Response)
 	}
-	return ""
 }
 
 func decode[T any](t *testing.T, text []byte) (value T) {
@@ -132,7 +122,7 @@ func (r *caseReply) normalize(t *testing.T, c *kairosCase) {
 	}
 }
 
-func samePoint(got, want [2]any) bool {
+func samePoint(got, want [2]any, tolerance float64) bool {
 	a, gotNumber := got[1].(json.Number)
 	b, wantNumber := want[1].(json.Number)
 	if got[0] != want[0] || !gotNumber || !wantNumber || !strings.ContainsAny(string(a+b), ".eE") {
@@ -140,5 +130,5 @@ func samePoint(got, want [2]any) bool {
 	}
 	x, errX := a.Float64()
 	y, errY := b.Float64()
-	return errX == nil && errY == nil && math.Abs(x-y) <= 1e-9*max(1, math.Abs(y))
+	return errX == nil && errY == nil && math.Abs(x-y) <= tolerance*max(1, math.Abs(y))
 }

@@ -1,5 +1,5 @@
-// Package query holds the HTTP handlers that only read: queries, tags, metric
-// names, the version and health. It imports route, the wire formats and the
+// Package query holds the HTTP handlers that read: queries, tags, metric names,
+// features, the version and health. It imports route, the wire formats and the
 // engine.
 package query
 
@@ -16,13 +16,20 @@ import (
 	"github.com/casementdb/casement/internal/wire/kairos"
 )
 
-// Routes returns the routes that read db.
-func Routes(db *engine.DB) []route.Route {
-	h := handlers{db, new(running)}
+// Routes returns the routes that read db, for a process that may also write the
+// points of a save_as.
+func Routes(db *engine.DB) []route.Route { return RoutesWithSaver(db, kairos.SaveToTable) }
+
+// RoutesWithSaver is like Routes, but writes only through save. If that is nil,
+// a query with a save_as is refused before it runs.
+func RoutesWithSaver(db *engine.DB, save kairos.Saver) []route.Route {
+	h := handlers{db, save, new(running)}
 	return []route.Route{
-		{Method: http.MethodPost, Path: "/api/v1/datapoints/query", Handler: h.answer(postedQuery, kairos.RunQuery)},
-		{Method: http.MethodGet, Path: "/api/v1/datapoints/query", Handler: h.answer(queryInURL, kairos.RunQuery)},
-		{Method: http.MethodPost, Path: "/api/v1/datapoints/query/tags", Handler: h.answer(postedQuery, kairos.RunTagQuery)},
+		{Method: http.MethodPost, Path: "/api/v1/datapoints/query", Handler: h.answer(postedQuery, h.points)},
+		{Method: http.MethodGet, Path: "/api/v1/datapoints/query", Handler: h.answer(queryInURL, h.points)},
+		{Method: http.MethodPost, Path: "/api/v1/datapoints/query/tags", Handler: h.answer(postedQuery, tags)},
+		{Method: http.MethodGet, Path: "/api/v1/features", Handler: features},
+		{Method: http.MethodGet, Path: "/api/v1/features/{feature}", Handler: feature},
 		{Method: http.MethodGet, Path: "/api/v1/metricnames", Handler: h.list(metricNames)},
 		{Method: http.MethodGet, Path: "/api/v1/tagnames", Handler: h.list(tagNames)},
 		{Method: http.MethodGet, Path: "/api/v1/tagvalues", Handler: h.list(tagValues)},
@@ -36,6 +43,7 @@ func Routes(db *engine.DB) []route.Route {
 
 type handlers struct {
 	db      *engine.DB
+	save    kairos.Saver
 	running *running
 }
 
@@ -67,6 +75,25 @@ func (h handlers) answer(source querySource, run queryRunner) route.Handler {
 		route.JSONHeaders(w)
 		return h.running.track(run)(r.Context(), table, body, precision, w)
 	}
+}
+
+func (h handlers) points(ctx context.Context, table *engine.Table, body []byte, precision time.Duration, w io.Writer) error {
+	request, err := kairos.ParseQuery(body, precision, time.Now())
+	if err != nil {
+		return err
+	}
+	if request.Saves() && h.save == nil {
+		return route.Errorf(http.StatusForbidden, "save_as writes points, which is not allowed here")
+	}
+	return request.Run(ctx, table, h.save, w)
+}
+
+func tags(ctx context.Context, table *engine.Table, body []byte, precision time.Duration, w io.Writer) error {
+	request, err := kairos.ParseQuery(body, precision, time.Now())
+	if err != nil {
+		return err
+	}
+	return request.RunTags(ctx, table, w)
 }
 
 // version looks up the table because Grafana tests a data source's URL with it.

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -76,5 +77,18 @@ func (s *server) createTable(t *testing.T, name string, change func(*engine.Opti
 	change(&options)
 	if _, err := s.db.CreateTable(t.Context(), name, options); err != nil {
 		t.Fatal(err)
+	}
+}
+
+// maintain seals what has been written to the default table.
+func (s *server) maintain(t *testing.T) {
+	t.Helper()
+	table, err := s.db.Table(t.Context(), engine.DefaultTable)
+	if err != nil {
+		t.Fatal(err)
+	}
+	work, err := table.Maintain(t.Context(), engine.MaintainOptions{Offline: true})
+	if err != nil || reflect.ValueOf(work).IsZero() {
+		t.Fatalf("maintenance did %+v: %v", work, err)
 	}
 }

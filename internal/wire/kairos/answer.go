@@ -23,7 +23,7 @@ type answer struct {
 	precision time.Duration
 	page      []byte
 	full      [][]byte
-	room      int // bytes left for more pages
+	room      int64 // bytes left for more pages, and for points to save
 }
 
 func newAnswer(precision time.Duration) *answer {
@@ -48,11 +48,18 @@ func (a *answer) turnPage() error {
 	if len(a.page) < answerPageBytes {
 		return nil
 	}
-	if a.room -= len(a.page); a.room < 0 {
+	if err := a.spend(int64(len(a.page))); err != nil {
+		return err
+	}
+	a.full, a.page = append(a.full, a.page), make([]byte, 0, answerPageBytes+1024)
+	return nil
+}
+
+func (a *answer) spend(bytes int64) error {
+	if a.room -= bytes; a.room < 0 {
 		return badQueryf("the answer passes the limit of %d bytes: "+
 			"ask for fewer metrics, shorten the range or aggregate with a wider sampling", maxAnswerBytes)
 	}
-	a.full, a.page = append(a.full, a.page), make([]byte, 0, answerPageBytes+1024)
 	return nil
 }
 
@@ -65,18 +72,17 @@ func (a *answer) writeTo(w io.Writer) error {
 	return nil
 }
 
-func (a *answer) result(q *engine.Query, result *engine.Result) error {
+func (a *answer) result(q *engine.Query, e *echo, result *engine.Result) error {
 	a.raw(`{"sample_size":`)
 	a.page = strconv.AppendInt(a.page, result.SampleSize, 10)
 	a.raw(`,"results":[`)
-	if len(result.Groups) == 0 { // clients read results[0] unguarded
-		if err := a.withoutValues(q.Metric, nil); err != nil {
-			return err
-		}
+	groups := result.Groups
+	if len(groups)+len(e.splits) == 0 { // clients read results[0] unguarded
+		groups = []engine.Group{{NoSeries: true}}
 	}
-	for i := range result.Groups {
+	for i := range groups {
 		a.comma(i)
-		if err := a.group(q, &result.Groups[i]); err != nil {
+		if err := a.group(q, e, &groups[i]); err != nil {
 			return err
 		}
 	}
@@ -84,35 +90,22 @@ func (a *answer) result(q *engine.Query, result *engine.Result) error {
 	return nil
 }
 
-func (a *answer) tagResult(metric string, tags []engine.TagValues) error {
+func (a *answer) tagResult(q *engine.Query, e *echo, tags []engine.TagValues) error {
 	a.raw(`{"results":[`)
-	err := a.withoutValues(metric, tags)
+	err := a.group(&engine.Query{Metric: q.Metric}, e, &engine.Group{NoSeries: true, Tags: tags})
 	a.raw(`]}`)
 	return err
 }
 
-func (a *answer) withoutValues(metric string, tags []engine.TagValues) error {
-	a.raw(`{"name":`)
-	a.quoted(metric)
-	if err := a.tags(tags); err != nil {
-		return err
-	}
-	a.raw(`,"values":[]}`)
-	return a.turnPage()
-}
-
-func (a *answer) group(q *engine.Query, group *engine.Group) error {
+func (a *answer) group(q *engine.Query, e *echo, group *engine.Group) error {
 	a.raw(`{"name":`)
 	a.quoted(q.Metric)
-	a.raw(`,"group_by":[`)
-	if len(group.Key) > 0 {
-		a.tagGrouping(group.Key)
-		a.raw(`,`)
+	if e.alias != "" {
+		a.raw(`,"alias":`)
+		a.quoted(e.alias)
 	}
-	if group.Text {
-		a.raw(`{"name":"type","type":"text"}]`)
-	} else {
-		a.raw(`{"name":"type","type":"number"}]`)
+	if !group.NoSeries {
+		a.groupings(e, group)
 	}
 	if !q.ExcludeTags {
 		if err := a.tags(group.Tags); err != nil {
@@ -130,6 +123,24 @@ func (a *answer) group(q *engine.Query, group *engine.Group) error {
 	}
 	a.raw(`]}`)
 	return a.turnPage()
+}
+
+func (a *answer) groupings(e *echo, group *engine.Group) {
+	a.raw(`,"group_by":[`)
+	for i, number := range group.Numbers {
+		a.raw(e.splits[i])
+		a.page = strconv.AppendInt(a.page, number, 10)
+		a.raw(`}},`)
+	}
+	if len(group.Key) > 0 {
+		a.tagGrouping(group.Key)
+		a.raw(`,`)
+	}
+	if group.Text {
+		a.raw(`{"name":"type","type":"text"}]`)
+	} else {
+		a.raw(`{"name":"type","type":"number"}]`)
+	}
 }
 
 func (a *answer) tagGrouping(key []engine.Tag) {
@@ -187,7 +198,9 @@ func (a *answer) point(at time.Time, value engine.Value) error {
 	a.raw(`[`)
 	a.page = strconv.AppendInt(a.page, timestamp, 10)
 	a.raw(`,`)
-	if x, ok := value.Double(); ok {
+	if x, ok := value.Double(); ok && math.IsNaN(x) {
+		a.raw(`null`) // a gap
+	} else if ok {
 		a.page = appendAnswerDouble(a.page, x)
 	} else if n, ok := value.Long(); ok {
 		a.page = strconv.AppendInt(a.page, n, 10)

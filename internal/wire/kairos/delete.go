@@ -23,12 +23,12 @@ func ParseDelete(body []byte, precision time.Duration) ([]engine.Deletion, error
 	if checkDelete(queryField{node, "query", &err}); err != nil {
 		return nil, err
 	}
-	queries, err := readQuery(node, precision, time.Now())
+	request, err := readQuery(node, precision, time.Now())
 	if err != nil {
 		return nil, err
 	}
-	deletions := make([]engine.Deletion, len(queries))
-	for i, q := range queries {
+	deletions := make([]engine.Deletion, len(request.Queries))
+	for i, q := range request.Queries {
 		deletions[i] = engine.Deletion{Metric: q.Metric, Filter: q.Filter, Start: q.Start, End: q.End}
 	}
 	return deletions, nil
@@ -51,7 +51,7 @@ func checkDelete(root queryField) {
 }
 
 func checkDeletedMetric(metric queryField) {
-	metric.only("name", "tags", "limit", "order", "aggregators", "group_by", "exclude_tags", "plugins")
+	metric.only("name", "tags", "limit", "order", "aggregators", "group_by", "exclude_tags", "alias", "plugins")
 	if limit := metric.get("limit"); limit.integer() > 0 {
 		limit.refuseAsNarrowing()
 	}

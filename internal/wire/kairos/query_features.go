@@ -1,76 +1,141 @@
 package kairos
 
-import "github.com/casementdb/casement/engine"
+import (
+	"slices"
+	"strings"
+)
 
-// queryAggregators reads each aggregator from its options.
-var queryAggregators = map[string]func(*queryParser, queryField) engine.Aggregator{
-	"avg":   rangeAggregator(engine.Avg),
-	"count": rangeAggregator(engine.Count),
-	"first": rangeAggregator(engine.First),
-	"last":  rangeAggregator(engine.Last),
-	"max":   rangeAggregator(engine.Max),
-	"min":   rangeAggregator(engine.Min),
-	"sum":   rangeAggregator(engine.Sum),
+// feature is an aggregator or a grouping. The parser and the features routes
+// share these tables, so what an editor offers is what a query may hold.
+type feature[T any] struct {
+	name, label, description string
+	options                  []FeatureOption
+	read                     func(*queryParser, queryField) T
 }
 
-func (p *queryParser) aggregator(f queryField) engine.Aggregator {
-	name := f.feature()
-	if parse, known := queryAggregators[name]; known {
-		return parse(p, f)
-	}
-	f.failf("%s.%.200s invalid aggregators name", f.path, name)
-	return engine.Aggregator{}
-}
-
-var samplingOptions = []string{
-	"sampling", "align_sampling", "align_start_time", "align_end_time", "trim", "time_zone", "start_time", "end_time",
-}
-
-// rangeAggregator reads an aggregator that takes only the options of buckets.
-func rangeAggregator(build func(engine.Sampling) engine.Aggregator) func(*queryParser, queryField) engine.Aggregator {
-	return func(p *queryParser, f queryField) engine.Aggregator {
-		f.allow(samplingOptions...)
-		return build(p.sampling(f))
-	}
-}
-
-func (p *queryParser) sampling(f queryField) engine.Sampling {
-	width := queryDuration{1, engine.Milliseconds}
-	if sampling := f.get("sampling"); sampling.given() {
-		if width = sampling.duration(f.path); width.count == 0 {
-			f.failf("%s.value must be greater than or equal to 1", sampling.path)
+// readFeatures reads one of a metric's lists.
+func readFeatures[T any](p *queryParser, metric queryField, list string, table []feature[T]) (read []T) {
+	metric.get(list).each(func(f queryField) {
+		name := f.feature()
+		i := slices.IndexFunc(table, func(known feature[T]) bool { return known.name == name })
+		if i < 0 {
+			f.failf("%s.%.200s invalid %s name", f.path, name, list)
+			return
 		}
-	}
-	s := engine.Sampling{
-		Count:     width.count,
-		Unit:      width.unit,
-		Unaligned: !f.get("align_sampling").boolean(true),
-		Zone:      f.get("time_zone").zone(f.path),
-		Start:     f.get("start_time").instant(p.precision),
-	}
-	if f.get("align_end_time").boolean(false) {
-		s.Label = engine.AtEnd
-	}
-	if f.get("align_start_time").boolean(false) {
-		s.Label = engine.AtStart
-	}
-	return s
+		f.allow(table[i].options)
+		read = append(read, table[i].read(p, f))
+	})
+	return read
 }
 
-func parseQueryGrouping(f queryField) engine.Grouping {
-	if name := f.feature(); name != "tag" {
-		f.failf("%s.%.200s invalid group_by name", f.path, name)
-		return engine.Grouping{}
+// allow refuses an aggregator or grouping that has an option not in the list.
+func (f queryField) allow(options []FeatureOption) {
+	for _, member := range f.members() {
+		if member.name == "name" || slices.ContainsFunc(options, func(o FeatureOption) bool { return o.Name == member.name }) {
+			continue
+		}
+		names := []string{"name"}
+		for _, option := range options {
+			names = append(names, option.Name)
+		}
+		f.failf("Property '%.200s' was specified for object '%s' in %s, which takes only: %s",
+			member.name, f.get("name").string(), f.path, strings.Join(names, ", "))
+		return
 	}
-	f.allow("tags")
-	tags := f.get("tags")
-	var names []string
-	tags.each(func(tag queryField) { names = append(names, tag.string()) })
-	switch {
-	case !tags.given():
-		f.failf("%s may not be null", tags.path)
-	case len(names) == 0:
-		f.failf("%s may not be empty", tags.path)
-	}
-	return engine.ByTags(names...)
 }
+
+// FeatureList is all the aggregators, or all the groupings.
+type FeatureList struct {
+	Name     string    `json:"name"`
+	Label    string    `json:"label"`
+	Features []Feature `json:"properties"`
+}
+
+// Feature describes an aggregator or a grouping to a query editor.
+type Feature struct {
+	Name        string          `json:"name"`
+	Label       string          `json:"label"`
+	Description string          `json:"description"`
+	Options     []FeatureOption `json:"properties"`
+}
+
+// FeatureOption describes one option of a Feature.
+type FeatureOption struct {
+	Name         string              `json:"name"`
+	Label        string              `json:"label"`
+	Description  string              `json:"description"`
+	Optional     bool                `json:"optional"`
+	Type         string              `json:"type"`
+	Choices      []string            `json:"options"`
+	Default      string              `json:"defaultValue"`
+	Autocomplete string              `json:"autocomplete"`
+	Multiline    bool                `json:"multiline"`
+	Validations  []FeatureValidation `json:"validations"`
+	Parts        []FeatureOption     `json:"properties,omitempty"`
+
+	unlisted bool // accepted, but not offered
+}
+
+// FeatureValidation is a test of an option's value, for an editor to run.
+type FeatureValidation struct {
+	Expression string `json:"expression"`
+	Type       string `json:"type"`
+	Message    string `json:"message"`
+}
+
+// Features returns what a query may hold.
+func Features() []FeatureList {
+	return []FeatureList{
+		{"group_by", "Group By", describeFeatures(queryGroupings)},
+		{"aggregators", "Aggregator", describeFeatures(queryAggregators)},
+	}
+}
+
+func describeFeatures[T any](table []feature[T]) (described []Feature) {
+	for _, f := range table {
+		listed := slices.DeleteFunc(slices.Clone(f.options), func(o FeatureOption) bool { return o.unlisted })
+		described = append(described, Feature{f.name, f.label, f.description, listed})
+	}
+	return described
+}
+
+// option describes an option that editors fill in with a first value.
+func option(name, kind, first, description string) FeatureOption {
+	label := strings.ToUpper(name[:1]) + strings.ReplaceAll(name[1:], "_", " ")
+	return FeatureOption{Name: name, Label: label, Description: description, Type: kind, Default: first}
+}
+
+func enumOption(name, description string, choices ...string) FeatureOption {
+	o := option(name, "enum", choices[0], description)
+	o.Choices = choices
+	return o
+}
+
+func durationOption(name, description string) FeatureOption {
+	o := option(name, "Object", "", description)
+	o.Parts = []FeatureOption{option("value", "long", "1", "The number of units").positive(), unitOption}
+	return o
+}
+
+var unitOption = enumOption("unit", "The unit of time", queryUnitNames...)
+
+func unlistedOptions(names ...string) (options []FeatureOption) {
+	for _, name := range names {
+		options = append(options, FeatureOption{Name: name, unlisted: true})
+	}
+	return options
+}
+
+func (o FeatureOption) optional() FeatureOption {
+	o.Optional = true
+	return o
+}
+
+func (o FeatureOption) must(expression, demand string) FeatureOption {
+	o.Validations = []FeatureValidation{{expression, "js", o.Label + " must " + demand + "."}}
+	return o
+}
+
+func (o FeatureOption) positive() FeatureOption { return o.must("value > 0", "be greater than 0") }
+
+func (o FeatureOption) filled() FeatureOption { return o.must("value.length > 0", "not be empty") }

@@ -83,17 +83,6 @@ func (f queryField) each(visit func(queryField)) {
 	}
 }
 
-// allow refuses an aggregator or grouping that has an option not in the list.
-func (f queryField) allow(options ...string) {
-	for _, member := range f.members() {
-		if member.name != "name" && !slices.Contains(options, member.name) {
-			f.failf("Property '%.200s' was specified for object '%s' in %s, which takes only: %s",
-				member.name, f.get("name").string(), f.path, strings.Join(options, ", "))
-			return
-		}
-	}
-}
-
 // string returns the text of any scalar, or "" for null.
 func (f queryField) string() string {
 	if f.kind == '{' || f.kind == '[' {
@@ -141,4 +130,51 @@ func (f queryField) boolean(fallback bool) bool {
 		f.failf("%s must be true or false", f.path)
 	}
 	return isTrue
+}
+
+// number returns a finite number, quoted or not, or 0 for null.
+func (f queryField) number() float64 {
+	if !f.given() {
+		return 0
+	}
+	x, err := strconv.ParseFloat(strings.TrimSpace(f.text), 64)
+	if err != nil || math.IsNaN(x) || math.IsInf(x, 0) {
+		f.failf("%s must be a finite number", f.path)
+		return 0
+	}
+	return x
+}
+
+// notNull refuses a field that is absent or null.
+func (f queryField) notNull() queryField {
+	if !f.given() {
+		f.failf("%s may not be null", f.path)
+	}
+	return f
+}
+
+// positive returns a whole number above zero.
+func (f queryField) positive() int64 {
+	n := f.integer()
+	if n < 1 {
+		f.failf("%s must be greater than or equal to 1", f.path)
+	}
+	return n
+}
+
+// word returns a text in lower case, or the fallback for null.
+func (f queryField) word(fallback string) string {
+	if !f.given() {
+		return fallback
+	}
+	return strings.ToLower(f.string())
+}
+
+// choice returns one of the words, in any letter case, or the first for null.
+func (f queryField) choice(words ...string) string {
+	word := f.word(words[0])
+	if !slices.Contains(words, word) {
+		f.failf("%s must be one of %s, not %.200q", f.path, strings.Join(words, ", "), f.text)
+	}
+	return word
 }

@@ -16,19 +16,13 @@ type queryParser struct {
 	now        time.Time
 	start, end *time.Time
 	zone       *time.Location
+
+	// Of the metric that is being read.
+	name string
+	echo echo
 }
 
-// parseQuery returns an engine query for each of a request's metrics, or the
-// first problem in KairosDB's words.
-func parseQuery(body []byte, precision time.Duration, now time.Time) ([]engine.Query, error) {
-	node, err := parseQueryNodes(body)
-	if err != nil {
-		return nil, err
-	}
-	return readQuery(node, precision, now)
-}
-
-func readQuery(node queryNode, precision time.Duration, now time.Time) (_ []engine.Query, err error) {
+func readQuery(node queryNode, precision time.Duration, now time.Time) (_ *Request, err error) {
 	root := queryField{node, "query", &err}
 	metrics := root.get("metrics")
 	if !metrics.given() {
@@ -48,9 +42,15 @@ func readQuery(node queryNode, precision time.Duration, now time.Time) (_ []engi
 	p.zone = root.get("time_zone").zone(root.path)
 	refuseQueryPlugins(root)
 
-	var queries []engine.Query
-	metrics.named("query.metric").each(func(metric queryField) { queries = append(queries, p.metric(metric)) })
-	return queries, err
+	request := &Request{precision: precision}
+	metrics.named("query.metric").each(func(metric queryField) {
+		request.Queries = append(request.Queries, p.metric(metric))
+		request.echoes = append(request.echoes, p.echo)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return request, nil
 }
 
 // bound reads the "start" or the "end", or returns nil if there is none.
@@ -70,6 +70,7 @@ func (p *queryParser) bound(root queryField, which string) *time.Time {
 func (p *queryParser) metric(f queryField) engine.Query {
 	name := f.get("name")
 	q := engine.Query{Metric: name.string(), End: p.end, Zone: p.zone}
+	p.name, p.echo = q.Metric, echo{alias: f.get("alias").string()}
 	switch {
 	case !name.given():
 		f.failf("%s may not be null", name.path)
@@ -93,8 +94,11 @@ func (p *queryParser) metric(f queryField) engine.Query {
 			f.failf("%s must be either 'asc' or 'desc'", order.path)
 		}
 	}
-	f.get("aggregators").each(func(a queryField) { q.Aggregators = append(q.Aggregators, p.aggregator(a)) })
-	f.get("group_by").each(func(g queryField) { q.GroupBy = append(q.GroupBy, parseQueryGrouping(g)) })
+	if f.get("aggregators").kind == 'n' {
+		f.failf("%s.aggregators must be an array, or be left out", f.path)
+	}
+	q.Aggregators = readFeatures(p, f, "aggregators", queryAggregators)
+	q.GroupBy = readFeatures(p, f, "group_by", queryGroupings)
 	refuseQueryPlugins(f)
 	return q
 }

@@ -36,8 +36,8 @@ func TestQueryIsReadLeniently(t *testing.T) {
 		aggregators:[{name:'avg', sampling:{value:"30", unit:"SECONDS"}, align_sampling:"false",
 		align_start_time:"true", align_end_time:true, trim:false}]}]}`,
 	} {
-		got, err := parseQuery([]byte(body), time.Millisecond, queryNow)
-		if err != nil || !reflect.DeepEqual(got, want) {
+		got, err := ParseQuery([]byte(body), time.Millisecond, queryNow)
+		if err != nil || !reflect.DeepEqual(got.Queries, want) {
 			t.Errorf("got %+v, %v from %s", got, err, body)
 		}
 	}
@@ -51,8 +51,8 @@ func TestRelativeStart(t *testing.T) {
 		`value:500,unit:'years'`:         "1524-03-31T12:00:00.123Z",
 		`value:1e18,unit:'years'`:        "-32976-03-31T12:00:00.123Z",
 	} {
-		got, err := parseQuery([]byte(`{start_relative:{`+ago+`},metrics:[{name:'m'}]}`), time.Millisecond, queryNow)
-		if err != nil || got[0].Start.UTC().Format(time.RFC3339Nano) != want || got[0].End != nil {
+		got, err := ParseQuery([]byte(`{start_relative:{`+ago+`},metrics:[{name:'m'}]}`), time.Millisecond, queryNow)
+		if err != nil || got.Queries[0].Start.UTC().Format(time.RFC3339Nano) != want || got.Queries[0].End != nil {
 			t.Errorf("%s: got %+v, %v, want %s and no end", ago, got, err, want)
 		}
 	}
@@ -98,7 +98,7 @@ func TestBadQueries(t *testing.T) {
 		{metric(`group_by:[{name:'tag'}]`), g + ".tags may not be null"},
 		{metric(`group_by:[{name:'tag',tags:[]}]`), g + ".tags may not be empty"},
 	} {
-		_, err := parseQuery([]byte(c[0]), time.Millisecond, queryNow)
+		_, err := ParseQuery([]byte(c[0]), time.Millisecond, queryNow)
 		if !errors.Is(err, engine.ErrInvalid) || !strings.HasPrefix(err.Error(), c[1]) {
 			t.Errorf("%.100s: got %v, want %s", c[0], err, c[1])
 		}
@@ -130,7 +130,7 @@ func BenchmarkParseQuery(b *testing.B) {
 		"aggregators":[{"name":"sum","sampling":{"value":1,"unit":"minutes"}}]}]}`)
 	b.ReportAllocs()
 	for b.Loop() {
-		if _, err := parseQuery(body, time.Millisecond, queryNow); err != nil {
+		if _, err := ParseQuery(body, time.Millisecond, queryNow); err != nil {
 			b.Fatal(err)
 		}
 	}

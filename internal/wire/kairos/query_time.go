@@ -1,6 +1,7 @@
 package kairos
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,12 @@ import (
 
 // queryUnitNames has the name of each engine.TimeUnit, at its position.
 var queryUnitNames = []string{"MILLISECONDS", "SECONDS", "MINUTES", "HOURS", "DAYS", "WEEKS", "MONTHS", "YEARS"}
+
+const queryDay = 24 * time.Hour
+
+var queryUnitLengths = [...]time.Duration{
+	time.Millisecond, time.Second, time.Minute, time.Hour, queryDay, 7 * queryDay, 31 * queryDay, 366 * queryDay,
+}
 
 // Times in a query are clamped to about 35,000 years either way, far beyond any
 // point, so that clients may send the greatest long for "no bound".
@@ -27,27 +34,45 @@ type queryDuration struct {
 // duration reads {"value":…,"unit":…}. The message for an unknown unit names the
 // owner, and not the field.
 func (f queryField) duration(owner string) queryDuration {
-	unitField := f.get("unit")
-	name := unitField.string()
-	unit := slices.Index(queryUnitNames, strings.ToUpper(name))
-	if unitField.given() && unit < 0 {
-		f.failf("%s.%.200s is not a valid time unit, must be one of %s", owner, name, strings.Join(queryUnitNames, ","))
-	}
+	unit := f.get("unit").unit(owner)
 	count := f.get("value").integer()
 	if count < 0 {
 		f.failf("%s.value must be greater than or equal to 0", f.path)
 	}
-	if !unitField.given() {
-		f.failf("%s may not be null", unitField.path)
+	f.get("unit").notNull()
+	return queryDuration{max(count, 0), unit}
+}
+
+// width reads a duration above zero, or returns one millisecond for null.
+func (f queryField) width(owner string) queryDuration {
+	if !f.given() {
+		return queryDuration{1, engine.Milliseconds}
 	}
-	return queryDuration{max(count, 0), engine.TimeUnit(max(unit, 0))}
+	width := f.duration(owner)
+	f.get("value").positive()
+	return width
+}
+
+// unit reads the name of a unit, or returns milliseconds for null.
+func (f queryField) unit(owner string) engine.TimeUnit {
+	unit := slices.Index(queryUnitNames, strings.ToUpper(f.string()))
+	if f.given() && unit < 0 {
+		f.failf("%s.%.200s is not a valid time unit, must be one of %s", owner, f.text, strings.Join(queryUnitNames, ","))
+	}
+	return engine.TimeUnit(max(unit, 0))
+}
+
+// longest returns the duration with each month and year at its longest. It
+// saturates at about 292 years.
+func (d queryDuration) longest() time.Duration {
+	length := queryUnitLengths[d.unit]
+	return time.Duration(min(d.count, int64(math.MaxInt64/length)) * int64(length))
 }
 
 // before subtracts the duration on the UTC calendar.
 func (d queryDuration) before(t time.Time) time.Time {
 	if d.unit < engine.Months {
-		const day = 24 * 60 * 60 * 1000
-		length := [...]int64{1, 1000, 60 * 1000, 60 * 60 * 1000, day, 7 * day}[d.unit]
+		length := queryUnitLengths[d.unit].Milliseconds()
 		millis := min(d.count, farQuerySeconds*1000/length) * length
 		return time.Unix(t.Unix()-millis/1000, int64(t.Nanosecond())-millis%1000*int64(time.Millisecond))
 	}
