@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"net/url"
 	"runtime/debug"
 	"strings"
 
@@ -31,7 +32,7 @@ func New(log *slog.Logger, routes ...route.Route) http.Handler {
 	}
 	handler := gzipped(crossOrigin{mux})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		handler.ServeHTTP(w, withLiteralPath(r))
+		handler.ServeHTTP(w, withLiteralPath(withEscapedPath(r)))
 	})
 }
 
@@ -42,6 +43,22 @@ func gzipped(handler http.Handler) http.Handler {
 		panic(err) // the options are constant
 	}
 	return wrap(handler)
+}
+
+// withEscapedPath escapes what the client left raw, such as UTF-8. In such a path
+// ServeMux would take an escaped slash for the end of a name.
+func withEscapedPath(r *http.Request) *http.Request {
+	if r.URL.RawPath == "" || r.URL.RawPath == r.URL.EscapedPath() {
+		return r
+	}
+	segments := strings.Split(r.URL.RawPath, "/")
+	for i, segment := range segments {
+		text, _ := url.PathUnescape(segment) // the server has refused a bad escape
+		segments[i] = url.PathEscape(text)
+	}
+	r = r.Clone(r.Context())
+	r.URL.RawPath = strings.Join(segments, "/")
+	return r
 }
 
 // withLiteralPath escapes the empty and dot segments of a path. ServeMux would

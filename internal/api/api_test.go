@@ -37,6 +37,7 @@ func TestPaths(t *testing.T) {
 		"/t/a%2Fb/api/v1/plain":         `200 "a/b|"`,
 		"/api/v1/metric//l1///../a%20b": `200 "|/l1///../a b"`,
 		"/api/v1/metric/a//api/b":       `200 "|a//api/b"`,
+		"/t/线%2Fb/api/v1/plain":         `200 "线/b|"`,
 		"/api/v1/x/../plain":            "404",
 		"/api/v1/plain/more":            "404",
 		"/t/plant/api/v1/post":          "405",

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"testing"
 )
@@ -135,7 +136,18 @@ func (c Client) post(path string, request any, success int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, err := c.web.Post(c.URL+path, "application/json", bytes.NewReader(body))
+	return c.Send(http.MethodPost, path, http.Header{"Content-Type": {"application/json"}}, body, success)
+}
+
+// Send makes any request, and returns the body of an answer that has the status
+// of success.
+func (c Client) Send(method, path string, header http.Header, body []byte, success int) ([]byte, error) {
+	request, err := http.NewRequest(method, c.URL+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(request.Header, header)
+	response, err := c.web.Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -167,15 +167,30 @@ func awsIsolation() []string {
 // Tool returns the path of a program that "make tools" installs.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
-	root, err := moduleRoot()
-	if err != nil {
-		t.Fatalf("find the repository: %v", err)
-	}
-	path, err := exec.LookPath(filepath.Join(root, ".tools", "bin", name))
+	path, err := exec.LookPath(filepath.Join(toolsFolder(t), "bin", name))
 	if err != nil {
 		t.Fatalf("%s is missing; \"make tools\" installs it: %v", name, err)
 	}
 	return path
+}
+
+// ClassPath returns the jars of a Java library that "make tools" installs.
+func ClassPath(t testing.TB, name string) string {
+	t.Helper()
+	folder := filepath.Join(toolsFolder(t), name)
+	if _, err := os.Stat(folder); err != nil {
+		t.Fatalf("%s is missing; \"make tools\" installs it: %v", name, err)
+	}
+	return filepath.Join(folder, "*")
+}
+
+func toolsFolder(t testing.TB) string {
+	t.Helper()
+	root, err := moduleRoot()
+	if err != nil {
+		t.Fatalf("find the repository: %v", err)
+	}
+	return filepath.Join(root, ".tools")
 }
 
 var moduleRoot = sync.OnceValues(func() (string, error) {

@@ -1,0 +1,104 @@
+package write
+
+import (
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"testing/synctest"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/api"
+	"github.com/casementdb/casement/internal/memstore"
+	"github.com/casementdb/casement/internal/storewrap"
+)
+
+const (
+	put      = "/api/put"
+	goodPut  = `{"metric":"m","timestamp":1,"value":1,"tags":{"a":"b"}}`
+	mixedPut = `[{"metric":"m","timestamp":2,"value":"NaN","tags":{"a":7}},` + goodPut + `]`
+)
+
+func TestPutAnswers(t *testing.T) {
+	for _, c := range []struct {
+		parameters, body string
+		status           int
+		text             string
+	}{
+		{"", goodPut, 204, ""},
+		{"?summary", goodPut, 200, `{"failed":0,"success":1}`},
+		{"?summary&details&sync", goodPut, 200, `{"failed":0,"success":1,"errors":[]}`},
+		{"", mixedPut, 400, `{"errors":["datapoint[0](metric=\"m\"): value \"NaN\" is not a finite number."]}`},
+		{"?summary", mixedPut, 400, `{"failed":1,"success":1}`},
+		{"?details", mixedPut, 400, `"errors":[{"datapoint":{"metric":"m","timestamp":2,"value":"NaN","tags":{"a":7}},"error":"value `},
+		{"?summary", "[" + goodPut + ",{", 400, `{"errors":["Invalid json at datapoint[1]`},
+		{"?details", "[" + strings.Repeat("null,", 150) + goodPut + "]", 400, `{"failed":150,"success":1,`},
+		{"", "[" + strings.Repeat("[],", 150) + goodPut + "]", 400, "50 more errors"},
+	} {
+		s := memstore.New()
+		wantReply(t, post(newHandler(s), put+c.parameters, c.body), c.status, c.text)
+		wantValues(t, s, engine.DefaultTable, "m", "[[1000000,1]]")
+	}
+}
+
+func TestPutValues(t *testing.T) {
+	for members, want := range map[string]string{
+		`"timestamp":2999999999,"value":9007199254740993`: "[[2999999999000000,9007199254740993]]",
+		`"timestamp":3000000000,"value":"1e-2"`:           "[[3000000000000,0.01]]",
+		`"timestamp":"1740895200.25","value":-1.5`:        "[[1740895200250000,-1.5]]",
+		`timestamp:1, 'value':2, "tags":{} /* none */`:    "[[1000000,2]]",
+	} {
+		s := memstore.New()
+		wantReply(t, post(newHandler(s), put, `{"metric":"m",`+members+`}`), 204, "")
+		wantValues(t, s, engine.DefaultTable, "m", want)
+	}
+}
+
+func TestBadPutIsA400(t *testing.T) {
+	for members, want := range map[string]string{
+		`"metric":null`:                     "metric must be a name",
+		`"metric":"\ud800"`:                 "UTF-8",
+		`"timestamp":{}`:                    "timestamp must be a number",
+		`"timestamp":"noon"`:                "noon",
+		`"timestamp":1e30`:                  "64 bits",
+		`"timestamp":9223372036854775807`:   "9999",
+		`"value":true`:                      "not a finite number",
+		`"value":1e999`:                     "not a finite number",
+		`"tags":[]`:                         "tags must be an object",
+		`"tags":{"c":""}`:                   "may not be empty",
+		`"tags":{"a":"c"}`:                  "twice",
+		"\"tags\":{\"\xe9\":1,\"\xe8\":2}":  "UTF-8",
+		`"x":` + strings.Repeat("[", 1<<20): "nested deeper",
+	} {
+		for _, parameters := range []string{"", "?details"} {
+			s := memstore.New()
+			wantReply(t, post(newHandler(s), put+parameters, strings.TrimSuffix(goodPut, "}")+","+members+"}"), 400, want)
+			wantValues(t, s, engine.DefaultTable, "m", "[]")
+		}
+	}
+	wantReply(t, post(newHandler(memstore.New()), put, ""), 400, "no content")
+}
+
+// Clients drop their batch on any 4xx, so none may come of a passing condition.
+func TestPutUnderStrainIsA503(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := storewrap.NewOutage(memstore.New())
+		busy := &handler{db: engine.Open(s, engine.Config{}), budget: newBudget(0), maxPoints: maxPoints}
+		h := api.New(slog.New(slog.DiscardHandler), busy.routes()...)
+		wantReply(t, post(h, put, goodPut), 204, "")
+
+		w := httptest.NewRecorder()
+		h.ServeHTTP(w, httptest.NewRequest(http.MethodPost, put, iotest.ErrReader(os.ErrDeadlineExceeded)))
+		wantReply(t, w, 503, "too slowly")
+
+		s.Begin()
+		wantReply(t, post(h, put+"?details", mixedPut), 503, storewrap.ErrInjected.Error())
+		s.End()
+
+		busy.budget.overdraft <- struct{}{}
+		wantReply(t, post(h, put, goodPut), 503, errBusy.Error())
+	})
+}
