@@ -136,8 +136,8 @@ func (f *queryFlags) define() *pflag.FlagSet {
 	flags.Func("since", "the `duration` to look back, such as 15m or 7d (default 1h)", duration(&f.since))
 	f.tags.addFlag(flags)
 	flags.StringSliceVar(&f.groupBy, "group-by", nil, "the `tags` to group by, with commas between")
-	flags.StringVar(&f.aggregator, "aggregator", "", "the aggregator's `name`, such as avg, sum, min, max, count, first or last")
-	flags.Func("sampling", "the `duration` of the aggregator's buckets", duration(&f.sampling))
+	flags.StringVar(&f.aggregator, "aggregator", "", "the aggregator's `name`, such as avg, sum, min, max, count, last or time_weighted_avg")
+	flags.Func("sampling", "the `duration` of the aggregator's buckets, or the one that a rate is per", duration(&f.sampling))
 	flags.UintVar(&f.limit, "limit", 0, "the `number` of points to keep in each group, before aggregation")
 	flags.Func("order", "the `direction` of time: asc or desc (default asc)", func(text string) error {
 		if f.order = strings.ToLower(text); f.order != "asc" && f.order != "desc" {
@@ -156,7 +156,7 @@ func (f *queryFlags) request() ([]byte, error) {
 	type aggregator struct {
 		Name           string      `json:"name"`
 		Sampling       apiDuration `json:"sampling"`
-		AlignStartTime bool        `json:"align_start_time"`
+		AlignStartTime bool        `json:"align_start_time,omitzero"`
 	}
 	type metric struct {
 		Name        string              `json:"name"`
@@ -171,7 +171,8 @@ func (f *queryFlags) request() ([]byte, error) {
 		m.GroupBy = []grouping{{"tag", f.groupBy}}
 	}
 	if f.aggregator != "" {
-		m.Aggregators = []aggregator{{f.aggregator, inLargestUnit(f.sampling), true}}
+		inBuckets := f.aggregator != "rate" && f.aggregator != "sampler"
+		m.Aggregators = []aggregator{{f.aggregator, inLargestUnit(f.sampling), inBuckets}}
 	}
 	return json.Marshal(struct {
 		Start   apiDuration `json:"start_relative"`

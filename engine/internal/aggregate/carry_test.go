@@ -1,0 +1,91 @@
+package aggregate
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+// firstFrom returns the position of a series' first point at or after a time.
+func firstFrom(series []sample, at int) int {
+	i, _ := slices.BinarySearchFunc(series, at, func(s sample, at int) int { return s.at - at })
+	return i
+}
+
+// naiveWeighted asks each series for its value in each second.
+func naiveWeighted(all [][]sample, start, end int) []sample {
+	var held []sample
+	for _, series := range all {
+		for at := start; at < end; at++ {
+			if i := firstFrom(series, at+1); i > 0 {
+				held = append(held, series[i-1])
+			}
+		}
+	}
+	if len(held) == 0 {
+		return nil
+	}
+	return []sample{{start, meanOf(held, valueOf)}}
+}
+
+func naiveFill(method FillMethod, all [][]sample, start, end int) (out []sample) {
+	for _, series := range all {
+		switch i, j := firstFrom(series, start), firstFrom(series, end); {
+		case i < j:
+			out = append(out, series[i:j]...)
+		case method == Constant:
+			out = append(out, sample{start, 0.5})
+		case method == Previous && i > 0:
+			out = append(out, sample{start, series[i-1].x})
+		case method == Linear && i > 0 && i < len(series):
+			a, b := series[i-1], series[i]
+			out = append(out, sample{start, a.x + float64(start-a.at)/float64(b.at-a.at)*(b.x-a.x)})
+		}
+	}
+	return out
+}
+
+func TestHoldersAgreeWithTheModel(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		width, back := rapid.IntRange(1, 50).Draw(t, "width"), rapid.IntRange(0, 60).Draw(t, "look-back")
+		var s source
+		var seen [][]sample
+		for i := range rapid.IntRange(1, 4).Draw(t, "series") {
+			series := drawSeries(t, -60)
+			s.addSamples(host(i), series)
+			if series = series[firstFrom(series, -back):]; len(series) > 0 {
+				seen = append(seen, series)
+			}
+		}
+		if len(seen) == 0 {
+			t.Skip("no series")
+		}
+		plan, sampling, lookBack := drawPlan(t), Sampling{Count: int64(width), Unit: Seconds}, time.Duration(back)*time.Second
+		method, weighted := FillMethod(rapid.IntRange(0, 2).Draw(t, "method")), rapid.Bool().Draw(t, "weighted")
+		plan.Aggregators = []Aggregator{Fill{sampling, method, 0.5, lookBack}}
+		if weighted {
+			plan.Aggregators = []Aggregator{TimeWeightedAvg{sampling, AtPoint, lookBack}}
+		}
+		var want []sample
+		for start := 0; start < naiveSeconds; start += width {
+			if end := min(start+width, naiveSeconds); weighted {
+				want = append(want, naiveWeighted(seen, start, end)...)
+			} else {
+				want = append(want, naiveFill(method, seen, start, end)...)
+			}
+		}
+
+		before, err := plan.LookBack()
+		if err == nil && !before.Empty() {
+			plan.Carried, err = LastPoints(t.Context(), func(yield func(span, error) bool) { yield(span{&s, before}, nil) })
+		}
+		if err != nil || back > 0 && before != (model.Range{Min: -model.Time(back) * second, Max: -1}) {
+			t.Fatalf("looked back over %v: %v", before, err)
+		}
+		wantSamples(t, runSliced(t, plan, &s).Groups[0].Points, inOrder(want, plan.Descending))
+	})
+}
