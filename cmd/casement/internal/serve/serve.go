@@ -19,8 +19,10 @@ import (
 	"github.com/casementdb/casement/internal/api"
 	"github.com/casementdb/casement/internal/api/admin"
 	"github.com/casementdb/casement/internal/api/query"
+	"github.com/casementdb/casement/internal/api/rollups"
 	"github.com/casementdb/casement/internal/api/write"
 	"github.com/casementdb/casement/internal/jobs"
+	"github.com/casementdb/casement/internal/rollup"
 )
 
 // Off is the telnet address that turns telnet off.
@@ -90,6 +92,7 @@ func Run(ctx context.Context, bucket store.Store, config Config) error {
 	}
 	routes := slices.Concat(write.Routes(db), query.Routes(db), admin.Routes(db, schedule.TickSoon))
 	routes = slices.Concat(routes, admin.MetadataRoutes(db, bucket), admin.ScheduleRoutes(db, scheduled))
+	routes = append(routes, rollups.Routes(db, rollup.New(db, bucket), schedule.TickSoon)...)
 	err = serveHTTP(ctx, api.New(config.Log, routes...), webListener, config.Log)
 	stop()
 	maintenance.Wait()
