@@ -37,6 +37,8 @@ type Request struct {
 	Descending bool // spans come newest first
 	WithTags   bool // if false a chunk's tags may be empty, which is much cheaper
 	Limited    bool // the caller expects to stop early, so little is read ahead
+	// WithExpired also gives the points whose ttl has run out.
+	WithExpired bool
 }
 
 // firstWidth returns how many spans to prepare at first.

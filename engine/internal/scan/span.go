@@ -76,7 +76,7 @@ func (s *Span) makePlan(ctx context.Context) error {
 		p.tombstones = p.tombstones.Add(f.Tombstones.Touching(req.Metric, s.times)...)
 	}
 	files = slices.DeleteFunc(files, func(f *file.Object) bool { return req.Metric != "" && !f.MayHold(req.Metric, s.times) })
-	p.hasTTL = slices.ContainsFunc(files, func(f *file.Object) bool { return f.HasTTL })
+	p.hasTTL = !req.WithExpired && slices.ContainsFunc(files, func(f *file.Object) bool { return f.HasTTL })
 	if s.summary && p.hasTTL && slices.ContainsFunc(p.tombstones, func(t *model.Tombstone) bool { return t.Stamp() <= files[0].MaxStamp }) {
 		return errStale // a witness may have its stamp from one point and its expiry from another
 	}

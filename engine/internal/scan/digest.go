@@ -1,0 +1,171 @@
+package scan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/casementdb/casement/engine/internal/file"
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+// Names selects one metric, or all with a prefix.
+type Names struct {
+	Text   string
+	Prefix bool
+	Except []Names
+}
+
+// Has reports whether a metric is selected.
+func (n Names) Has(metric string) bool {
+	return (metric == n.Text || n.Prefix && strings.HasPrefix(metric, n.Text)) &&
+		!slices.ContainsFunc(n.Except, func(except Names) bool { return except.Has(metric) })
+}
+
+// Only returns the one metric selected, or "" if there may be more.
+func (n Names) Only() string {
+	if n.Prefix {
+		return ""
+	}
+	return n.Text
+}
+
+func (n Names) stretches(ctx context.Context, f *file.Object) iter.Seq2[*file.Stretch, error] {
+	if n.Prefix {
+		return f.Directory(ctx, n.Text)
+	}
+	return f.Stretches(ctx, n.Text)
+}
+
+// Snapshot is one listing, from which several metrics can be read.
+type Snapshot struct {
+	*view
+	scanner *Scanner
+	names   Names
+}
+
+// Snapshot lists a range. Its own Range leaves out what has expired.
+func (s *Scanner) Snapshot(ctx context.Context, names Names, r model.Range, scope layout.Scope) (*Snapshot, error) {
+	v, err := s.list(ctx, names.Only(), r, scope)
+	if err != nil {
+		return nil, err
+	}
+	v.Range = v.Range.Intersect(v.State.Visible(v.began))
+	v.tombstones = slices.DeleteFunc(v.tombstones, func(t *model.Tombstone) bool { return !names.Has(t.Metric) })
+	return &Snapshot{view: v, scanner: s, names: names}, nil
+}
+
+// Spans is Scanner.Spans, oldest first, within the snapshot.
+func (s *Snapshot) Spans(ctx context.Context, req Request) iter.Seq2[*Span, error] {
+	return func(yield func(*Span, error) bool) {
+		listing, v := *s.Listing, *s.view
+		listing.Range, v.Listing = listing.Range.Intersect(req.Range), &listing
+		width := req.firstWidth()
+		yieldPrepared(ctx, s.scanner.cutSpans(&req, &v), &width, yield)
+	}
+}
+
+// Metrics returns the selected metrics that may have a point, sorted.
+func (s *Snapshot) Metrics(ctx context.Context) ([]string, error) {
+	if !s.names.Prefix {
+		return []string{s.names.Text}, nil
+	}
+	files, err := s.scanner.openLive(ctx, s.State.Unit, s.Windows)
+	if err != nil {
+		return nil, err
+	}
+	found := map[string]bool{}
+	for _, f := range files {
+		for stretch, err := range s.names.stretches(ctx, f) {
+			if err != nil {
+				return nil, err
+			}
+			if stretch.Range.Overlaps(s.Range) && s.names.Has(stretch.Metric) {
+				found[stretch.Metric] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(found)), nil
+}
+
+// Fingerprint stands for a window's objects and pending deletes, and for the
+// selection. It costs no request.
+func (s *Snapshot) Fingerprint(w layout.Window) uint64 {
+	hash := xxhash.New()
+	fmt.Fprint(hash, s.names)
+	for _, o := range w.Objects {
+		fmt.Fprint(hash, o.Name())
+	}
+	for _, t := range s.tombstones.Touching("", w.Range(s.State.Unit)) {
+		fmt.Fprint(hash, t.ID)
+	}
+	return hash.Sum64()
+}
+
+// holding is what one object has of a metric.
+type holding struct {
+	object *file.Object
+	times  model.Range
+	digest uint64
+}
+
+// Digest stands for the selected points of a window, and is 0 if there are none.
+// It changes whenever they do, and seldom when they are only merged. It reads no
+// points.
+func (s *Snapshot) Digest(ctx context.Context, w layout.Window) (sum uint64, _ error) {
+	files, err := s.scanner.openLive(ctx, s.State.Unit, []layout.Window{w})
+	if err != nil {
+		return 0, err
+	}
+	byMetric := map[string][]holding{}
+	for _, f := range files {
+		for stretch, err := range s.names.stretches(ctx, f) {
+			if err != nil {
+				return 0, err
+			}
+			held := byMetric[stretch.Metric]
+			if len(held) == 0 || held[len(held)-1].object != f {
+				held = append(held, holding{object: f, times: stretch.Range})
+			}
+			last := &held[len(held)-1]
+			last.times, last.digest = last.times.Union(stretch.Range), last.digest+stretch.Digest
+			byMetric[stretch.Metric] = held
+		}
+	}
+	for metric, held := range byMetric {
+		if s.names.Has(metric) {
+			content := digestOf(held, s.tombstones.Touching(metric, w.Range(s.State.Unit)))
+			sum += xxhash.Sum64(fmt.Appendln(nil, metric, content))
+		}
+	}
+	return sum, nil
+}
+
+// digestOf adds up the objects' own digests if every point of theirs counts.
+// Those are blind to stamps and expiries, so where one point may hide another,
+// or be hidden, the objects' identities must stand in.
+func digestOf(held []holding, tombstones model.Tombstones) (sum uint64) {
+	slices.SortFunc(held, func(a, b holding) int { return cmp.Compare(a.times.Min, b.times.Min) })
+	plain := len(tombstones) == 0
+	for i, h := range held {
+		plain = plain && !h.object.HasTTL && (i == 0 || held[i-1].times.Max < h.times.Min)
+		sum += h.digest
+	}
+	if plain {
+		return sum
+	}
+	for _, h := range held {
+		sum += xxhash.Sum64String(h.object.Key)
+	}
+	for _, t := range tombstones {
+		sum += t.ID.Random
+	}
+	return sum
+}
