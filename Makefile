@@ -32,7 +32,7 @@ tools: ## Install the programs that test-stack runs
 	tools/install
 
 # Go's test cache cannot see a change in another program, hence -count=1.
-test-stack: tools ## Run the tests against real programs too: MinIO, collectd, DuckDB
+test-stack: tools ## Run the tests against real programs too: MinIO, collectd, DuckDB, the Java client
 	go test -tags stack -count=1 $(TESTFLAGS) $(PKGS)
 
 # The linter has its own module file, so that its dependencies stay out of go.mod.
