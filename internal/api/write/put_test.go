@@ -10,6 +10,9 @@ import (
 	"testing/iotest"
 	"testing/synctest"
 
+	"github.com/go-json-experiment/json/jsontext"
+	"pgregory.net/rapid"
+
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/api"
 	"github.com/casementdb/casement/internal/memstore"
@@ -100,5 +103,23 @@ func TestPutUnderStrainIsA503(t *testing.T) {
 
 		busy.budget.overdraft <- struct{}{}
 		wantReply(t, post(h, put, goodPut), 503, errBusy.Error())
+	})
+}
+
+func TestMangledBodiesAreNeverAServerError(t *testing.T) {
+	h := newHandler(memstore.New())
+	pieces := rapid.SampledFrom([]string{"", "[", "]", "{", "}", `"`, "'", ",", ":", `\`, "/*", "#", "-", ".", "e9", "null", "\xff", "\uFEFF", "99999999999"})
+	rapid.Check(t, func(t *rapid.T) {
+		for _, request := range [][2]string{{put + "?details", mixedPut}, {datapoints, "[" + good + "," + good + "]"}} {
+			target, body := request[0], request[1]
+			for range rapid.IntRange(1, 3).Draw(t, "edits") {
+				from := rapid.IntRange(0, len(body)).Draw(t, "from")
+				to := min(len(body), from+rapid.IntRange(0, 3).Draw(t, "cut"))
+				body = body[:from] + pieces.Draw(t, "piece") + body[to:]
+			}
+			if w := post(h, target, body); w.Code > 400 || w.Code != 204 && !jsontext.Value(w.Body.Bytes()).IsValid() {
+				t.Fatalf("%s %q gave %d %s", target, body, w.Code, w.Body)
+			}
+		}
 	})
 }
