@@ -47,6 +47,16 @@ type gapsStep struct {
 
 func (s *gapsStep) output() model.Kind { return s.kind }
 
+// leastOutput returns how many points a chain gives, whatever its input.
+func leastOutput(chain []step) int64 {
+	if len(chain) > 0 {
+		if last, ok := chain[len(chain)-1].(*gapsStep); ok && !last.trim {
+			return countBuckets(last.buckets, last.within)
+		}
+	}
+	return 0
+}
+
 func (s *gapsStep) open(g *group, next sink) sink {
 	m := &gapMarker{gapsStep: s, run: g.run, next: next, bucket: model.Never(), ahead: s.within}
 	if s.trim {
@@ -109,13 +119,20 @@ func laterThan(r model.Range) model.Range {
 	return model.Range{Min: r.Max + 1, Max: model.MaxTime}
 }
 
+func countBuckets(b buckets, within model.Range) int64 {
+	if within.Empty() {
+		return 0
+	}
+	return b.number(within.Max) - b.number(within.Min) + 1
+}
+
 // eachBucket pays for the buckets that overlap a range, and visits them in the
 // query's order.
 func (r *run) eachBucket(b buckets, within model.Range, visit func(model.Range) error) error {
 	if within.Empty() {
 		return nil
 	}
-	if err := r.spendBuckets(b.number(within.Max) - b.number(within.Min) + 1); err != nil {
+	if err := r.spendBuckets(countBuckets(b, within)); err != nil {
 		return err
 	}
 	return r.direction.walk(b, within, visit)

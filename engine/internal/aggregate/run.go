@@ -112,6 +112,9 @@ func newRun(plan *Plan, limits limits) (*run, error) {
 		if err != nil {
 			return nil, err
 		}
+		if leastOutput(steps) > r.points {
+			return nil, r.tooManyPoints() // before anything is read
+		}
 		r.lanes[kind] = r.newLane(kind, steps)
 	}
 	return r, r.carryIn()

@@ -115,7 +115,8 @@ func TestHugeAnswersAreRefused(t *testing.T) {
 	s.expect(t, writePath, `{"name":"m","tags":{"a":"b"},"datapoints":[`+strings.Join(points, ",")+`]}`, 204, "")
 	const perMilli, buckets = `sampling:{value:1,unit:'milliseconds'}`, "the limit of 5000000: use a wider sampling"
 	for metric, want := range map[string]string{
-		`aggregators:[{name:'gaps'}]`:                               buckets,
+		`aggregators:[{name:'gaps'}]`:                               "the limit of 5000000 points: shorten the range",
+		`aggregators:[{name:'gaps'},{name:'count'}]`:                buckets,
 		`aggregators:[{name:'fill',` + perMilli + `}]`:              buckets,
 		`aggregators:[{name:'time_weighted_avg',` + perMilli + `}]`: buckets,
 		`group_by:[{name:'value',range_size:1}]`:                    "the limit of 100000 groups: filter by tag",

@@ -67,7 +67,7 @@ var lookBackOption = durationOption("look_back", "How far before the range to lo
 
 // bucketOptions returns the options of an aggregator that works in buckets.
 func bucketOptions(own ...FeatureOption) []FeatureOption {
-	options := append(own,
+	options := append(slices.Clone(own),
 		durationOption("sampling", "The width of a bucket"),
 		option("align_start_time", "boolean", "false", "Give each point the time of its bucket's start"),
 		option("align_end_time", "boolean", "false", "Give each point the time of its bucket's end"),
