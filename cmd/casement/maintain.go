@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/rollup"
 	"github.com/casementdb/casement/internal/wire/report"
 )
 
@@ -39,7 +41,7 @@ func maintainCommand(g *globals) *cobra.Command {
 	m := &maintainRun{globals: g}
 	cmd := &cobra.Command{
 		Use:   "maintain",
-		Short: "Compact, seal and expire what is due, then exit",
+		Short: "Roll up, compact, seal and expire what is due, then exit",
 		Long: `Do all the maintenance that is due, in every table or in that of --table.
 
 It is safe beside servers and other maintainers, and can be stopped at any moment.
@@ -48,7 +50,7 @@ The exit code is 1 if a job failed or a window is parked.`,
   casement maintain --store s3://my-bucket/metrics
   casement maintain --table plant --retry-parked --routing-buffer 256MiB`,
 		Args: cobra.NoArgs,
-		RunE: g.withDB(m.run),
+		RunE: g.withStore(m.run),
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&m.options.Offline, "offline", false, "promise that nothing else uses the store, so that nothing waits")
@@ -59,18 +61,23 @@ The exit code is 1 if a job failed or a window is parked.`,
 	return cmd
 }
 
-func (m *maintainRun) run(cmd *cobra.Command, db *engine.DB, _ []string) (err error) {
-	names := []string{m.table}
+func (m *maintainRun) run(cmd *cobra.Command, bucket store.Store, config engine.Config, _ []string) (err error) {
+	db, names := engine.Open(bucket, config), []string{m.table}
 	if !cmd.Flags().Changed("table") {
 		if names, err = db.Tables(cmd.Context()); err != nil {
 			return err
 		}
 	}
+	// Roll-ups come first, so that their results are sealed too.
+	var rolled []rollup.Report
+	if !m.dryRun {
+		rolled = rollup.New(db, bucket).Maintain(cmd.Context(), names, m.options.Offline)
+	}
 	var reports []maintenance
 	var failures []error
 	for _, name := range names {
 		done := maintenance{Table: name}
-		if err := m.visit(cmd, db, &done); err != nil {
+		if err := errors.Join(m.reportRollups(cmd, rolled, &done), m.visit(cmd, db, &done)); err != nil {
 			done.Error = err.Error()
 			failures = append(failures, fmt.Errorf("table %s: %w", name, err))
 		}
@@ -82,6 +89,25 @@ func (m *maintainRun) run(cmd *cobra.Command, db *engine.DB, _ []string) (err er
 		failures = append(failures, printJSON(cmd.OutOrStdout(), reports))
 	}
 	return errors.Join(failures...)
+}
+
+func (m *maintainRun) reportRollups(cmd *cobra.Command, rolled []rollup.Report, done *maintenance) (failures error) {
+	for _, r := range rolled {
+		if r.Table != done.Table {
+			continue
+		}
+		if failures = errors.Join(failures, r.Err); r.Task == nil || r.Err == nil && r.Points == 0 {
+			continue
+		}
+		job, outcome := jobReport{Job: fmt.Sprintf("roll up %q", r.Task.Name)}, "wrote "+count(r.Points, "point")
+		if r.Err != nil {
+			job.Error, outcome = r.Err.Error(), "failed"
+		}
+		if done.Jobs = append(done.Jobs, job); !m.asJSON {
+			fmt.Fprintf(cmd.OutOrStdout(), "%s: %s: %s\n", done.Table, job.Job, outcome)
+		}
+	}
+	return failures
 }
 
 func (m *maintainRun) visit(cmd *cobra.Command, db *engine.DB, done *maintenance) error {
@@ -138,7 +164,7 @@ func (m *maintainRun) maintain(cmd *cobra.Command, table *engine.Table, done *ma
 		m.say(cmd, table, fmt.Sprintf("in all, %s; write amplification %.2f", describeWork(work), done.WriteAmplification))
 	case work != engine.Work{}:
 		m.say(cmd, table, "in all, "+describeWork(work))
-	case err == nil:
+	case err == nil && len(done.Jobs) == 0:
 		m.say(cmd, table, "nothing to do")
 	}
 	return err

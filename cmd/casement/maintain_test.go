@@ -11,6 +11,7 @@ import (
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/memstore"
+	"github.com/casementdb/casement/internal/rollup"
 )
 
 // recorded returns a command whose output of both kinds is kept.
@@ -24,13 +25,35 @@ func recorded(t *testing.T) (*cobra.Command, *strings.Builder) {
 
 func TestMaintainSaysThatItWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		db := engine.Open(memstore.New(), engine.Config{})
+		bucket := memstore.New()
+		db := engine.Open(bucket, engine.Config{})
 		writePoints(t, db, engine.DefaultTable, `{"name":"m","tags":{"a":"b"},"datapoints":[[0,1],[3600000,2]]}`)
 		time.Sleep(time.Hour)
 		cmd, output := recorded(t)
-		err := (&maintainRun{globals: new(globals)}).run(cmd, db, nil)
+		err := (&maintainRun{globals: new(globals)}).run(cmd, bucket, engine.Config{}, nil)
 		if text := output.String(); err != nil || strings.Count(text, "Waiting for readers") != 1 || !strings.Contains(text, "and deleted 2 objects") {
 			t.Errorf("got %v and %s", err, text)
+		}
+	})
+}
+
+func TestMaintainRollsUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		bucket := memstore.New()
+		db := engine.Open(bucket, engine.Config{})
+		writePoints(t, db, engine.DefaultTable, `{"name":"m","tags":{"a":"b"},"datapoints":[[0,1],[3600000,2]]}`)
+		_, err := rollup.New(db, bucket).Create(t.Context(), engine.DefaultTable, []byte(`{"name":"hourly",
+			"execution_interval":{"value":1,"unit":"days"},"rollups":[{"save_as":"m.1h","query":{"start_absolute":0,
+			"metrics":[{"name":"m","aggregators":[{"name":"sum","sampling":{"value":1,"unit":"hours"}}]}]}}]}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, want := range []bool{true, false} {
+			cmd, output := recorded(t)
+			err := (&maintainRun{globals: new(globals)}).run(cmd, bucket, engine.Config{}, nil)
+			if text := output.String(); err != nil || strings.Contains(text, `default: roll up "hourly": wrote 2 points`) != want {
+				t.Errorf("got %v and %s", err, text)
+			}
 		}
 	})
 }

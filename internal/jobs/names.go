@@ -7,6 +7,7 @@ func Names() (names []string) {
 	for kind := range workers {
 		names = append(names, string(kind))
 	}
+	names = append(names, rollupName)
 	slices.Sort(names)
 	return names
 }

@@ -1,6 +1,6 @@
 // Package jobs is the queue and the schedule of maintenance inside one process.
 // It keeps nothing that matters: a tick finds again whatever it drops or forgets.
-// It imports the engine and storewrap.
+// It imports the engine, rollup and storewrap.
 package jobs
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/rollup"
 	"github.com/casementdb/casement/internal/storewrap"
 )
 
@@ -33,6 +34,7 @@ type Schedule struct {
 	log     *slog.Logger
 	jobs    map[engine.JobKind]*queue[engine.Job]
 	ticks   *queue[string] // of tables
+	rollups *queue[string] // of tables
 	dropped atomic.Int64
 
 	mu        sync.Mutex
@@ -42,6 +44,7 @@ type Schedule struct {
 // New returns a schedule, which only collects jobs until Run.
 func New(log *slog.Logger) *Schedule {
 	s := &Schedule{log: log, jobs: map[engine.JobKind]*queue[engine.Job]{}, ticks: newQueue[string](queueLimit)}
+	s.rollups = newQueue[string](queueLimit)
 	for kind := range workers {
 		s.jobs[kind] = newQueue[engine.Job](queueLimit)
 	}
@@ -67,9 +70,12 @@ func (s *Schedule) TickSoon(table string) { s.ticks.add(table, table, debounce) 
 
 // Run maintains db until ctx is done. It then cancels the jobs in hand, which is
 // safe at any moment, and returns once they have stopped.
-func (s *Schedule) Run(ctx context.Context, db *engine.DB) {
+func (s *Schedule) Run(ctx context.Context, db *engine.DB, rollups *rollup.Runner) {
 	var group sync.WaitGroup
 	defer group.Wait()
+	for range rollupWorkers {
+		group.Go(func() { s.rollups.work(ctx, func(ctx context.Context, table string) { s.rollUp(ctx, rollups, table) }) })
+	}
 	for kind, count := range workers {
 		for range count {
 			group.Go(func() {
@@ -107,6 +113,7 @@ func (s *Schedule) tickAll(ctx context.Context, db *engine.DB) {
 	s.reportFailure(ctx, err, "the tables could not be listed for maintenance")
 	for _, table := range tables {
 		s.ticks.add(table, table, 0)
+		s.rollups.add(table, table, 0)
 	}
 }
 

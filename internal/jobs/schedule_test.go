@@ -15,6 +15,7 @@ import (
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/engine/store"
 	"github.com/casementdb/casement/internal/memstore"
+	"github.com/casementdb/casement/internal/rollup"
 	"github.com/casementdb/casement/internal/storewrap"
 	"github.com/casementdb/casement/internal/wire/kairos"
 )
@@ -23,21 +24,23 @@ import (
 type rig struct {
 	*testing.T
 	*Schedule
-	store store.Store
-	table *engine.Table
-	stop  func() (log string)
+	store  store.Store
+	table  *engine.Table
+	runner *rollup.Runner
+	stop   func() (log string)
 }
 
 func startRig(t *testing.T, bucket store.Store) *rig {
 	var log bytes.Buffer
 	r := &rig{T: t, Schedule: New(slog.New(slog.NewTextHandler(&log, nil))), store: bucket}
 	db := engine.Open(r.Watch(bucket), engine.Config{})
+	r.runner = rollup.New(db, bucket)
 	var err error
 	r.table, err = db.Table(t.Context(), engine.DefaultTable)
 	r.must(err)
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { r.Schedule.Run(ctx, db) })
+	running.Go(func() { r.Schedule.Run(ctx, db, r.runner) })
 	r.stop = func() string {
 		cancel()
 		running.Wait()

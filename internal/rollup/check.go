@@ -96,9 +96,12 @@ func (r *Runner) checkAlone(ctx context.Context, f flow) error {
 	if f.Prefix && f.staysHome() && strings.HasPrefix(f.from.text, f.to.text) {
 		return fault.Invalidf("the roll-up of %.200q would feed on its own results: save it under another name", f.from.text)
 	}
-	_, err := r.db.Table(ctx, f.to.table)
+	table, derivation, err := r.derivation(ctx, f, nil)
+	if err == nil {
+		err = table.CheckDerivation(ctx, derivation)
+	}
 	if errors.Is(err, engine.ErrNoTable) {
-		return fault.Invalidf("%v", err)
+		return fault.Invalidf("%v", err) // the request's own table exists
 	}
 	return err
 }

@@ -34,6 +34,8 @@ func Routes(db *engine.DB, runner *rollup.Runner, due func(table string)) []rout
 		h.route(http.MethodGet, "/{id}", h.get),
 		h.route(http.MethodPut, "/{id}", h.save),
 		h.route(http.MethodDelete, "/{id}", h.delete),
+		h.route(http.MethodGet, "/status/{id}", h.status),
+		h.route(http.MethodGet, "/backfill/{id}", h.backfill),
 	}
 }
 

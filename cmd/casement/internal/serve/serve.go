@@ -77,11 +77,12 @@ func Run(ctx context.Context, bucket store.Store, config Config) error {
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	runner := rollup.New(db, bucket)
 	var maintenance sync.WaitGroup
 	var scheduled []string
 	if !config.NoMaintain {
 		scheduled = jobs.Names()
-		maintenance.Go(func() { schedule.Run(ctx, db) })
+		maintenance.Go(func() { schedule.Run(ctx, db, runner) })
 	}
 	telnetDone := make(chan error, 1)
 	if lineListener == nil {
@@ -92,7 +93,7 @@ func Run(ctx context.Context, bucket store.Store, config Config) error {
 	}
 	routes := slices.Concat(write.Routes(db), query.Routes(db), admin.Routes(db, schedule.TickSoon))
 	routes = slices.Concat(routes, admin.MetadataRoutes(db, bucket), admin.ScheduleRoutes(db, scheduled))
-	routes = append(routes, rollups.Routes(db, rollup.New(db, bucket), schedule.TickSoon)...)
+	routes = append(routes, rollups.Routes(db, runner, schedule.RollUpSoon)...)
 	err = serveHTTP(ctx, api.New(config.Log, routes...), webListener, config.Log)
 	stop()
 	maintenance.Wait()

@@ -1,0 +1,252 @@
+package rollup
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/casementdb/casement/engine"
+)
+
+const (
+	// turnTime is how long a task goes on beginning work before the next has its turn.
+	turnTime   = 20 * time.Second
+	leaseTime  = 90 * time.Second
+	retryDelay = time.Minute
+	// statusTime is kept of a deadline, to store the status.
+	statusTime = 3 * time.Second
+)
+
+// Outcome is what RunDue did, and when to call it again.
+type Outcome struct {
+	Points int64 // written or taken back
+	// Remaining means that work is left which could go on at once.
+	Remaining bool
+	// Next is when a task is due. It is zero if the table has none.
+	Next time.Time
+}
+
+// RunDue gives each of a table's tasks that is due a turn of about 20 seconds,
+// longest waiting first. It stops at a checkpoint before ctx's deadline. A task's
+// failure holds up no other. A table without tasks costs one listing.
+func (r *Runner) RunDue(ctx context.Context, table string) (outcome Outcome, failures error) {
+	tasks, failures := r.List(ctx, table)
+	wakes := map[*Task]time.Time{}
+	for _, task := range tasks {
+		if p, err := r.update(ctx, task, func(*progress) bool { return false }); err == nil {
+			wakes[task] = p.wake()
+		}
+	}
+	slices.SortStableFunc(tasks, func(a, b *Task) int { return wakes[a].Compare(wakes[b]) })
+	var stop time.Time
+	if deadline, ok := ctx.Deadline(); ok {
+		stop = deadline.Add(-min(time.Until(deadline)/2, turnTime))
+	}
+	for _, task := range tasks {
+		wake := wakes[task]
+		if now := time.Now(); !wake.After(now) && ctx.Err() == nil && (stop.IsZero() || now.Before(stop)) {
+			t := &turn{Runner: r, task: task, siblings: tasks}
+			failures = errors.Join(failures, t.take(ctx))
+			wake, outcome.Points = t.wake, outcome.Points+t.points
+		}
+		if now := time.Now(); !wake.After(now) {
+			wake, outcome.Remaining = now, true
+		}
+		if outcome.Next.IsZero() || wake.Before(outcome.Next) {
+			outcome.Next = wake
+		}
+	}
+	return outcome, failures
+}
+
+// turn is one spell of work on a task, under its lease.
+type turn struct {
+	*Runner
+	task     *Task
+	siblings []*Task // the table's tasks
+	// lap, unless nil, is swept too. It does not wait for a retry's time.
+	lap *Sweep
+	// early runs the task though it is not due, and force takes its lease.
+	early, force bool
+
+	began    time.Time
+	progress *progress
+	leased   bool
+	stuck    bool // a sweep failed where it stood
+	points   int64
+	wake     time.Time
+}
+
+func (t *turn) take(ctx context.Context) (err error) {
+	t.began = time.Now()
+	t.wake = t.began.Add(retryDelay)
+	lease := t.began.Add(leaseTime)
+	t.progress, err = t.update(ctx, t.task, func(p *progress) bool {
+		held := t.began.Before(p.LeasedUntil) && !p.LeasedUntil.Equal(lease) && !t.force
+		if t.leased = !held && p.Revision == t.task.revision && (t.lap != nil || p.LeasedUntil.Equal(lease) || !p.wake().After(t.began)); !t.leased {
+			return false
+		}
+		if !p.Next.After(t.began) || t.early {
+			p.Next = t.task.NextRun(t.began)
+			for i := range p.Rollups {
+				p.Rollups[i].Due = true
+			}
+		}
+		p.Host, p.LeasedUntil = t.host, lease
+		return true
+	})
+	if err != nil {
+		return t.explain(err)
+	}
+	if !t.leased {
+		t.wake = t.progress.wake()
+		return nil
+	}
+	failure := t.work(ctx)
+
+	// Even after a shutdown, so that the next runner need not wait for the lease.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), statusTime)
+	defer cancel()
+	stored, err := t.update(ctx, t.task, func(p *progress) bool {
+		if !p.LeasedUntil.Equal(lease) {
+			return false
+		}
+		if p.LeasedUntil = (time.Time{}); p.Revision == t.task.revision {
+			p.Rollups, p.RetryAt = t.progress.Rollups, t.progress.RetryAt
+			if mine := t.progress.Backfill; mine != nil && p.Backfill != nil && p.Backfill.ID == mine.ID {
+				p.Backfill = mine
+			}
+		}
+		return true
+	})
+	if err == nil {
+		t.wake = stored.wake()
+	}
+	return t.explain(errors.Join(failure, err))
+}
+
+func (t *turn) explain(err error) error {
+	if err != nil {
+		return fmt.Errorf("roll-up task %.200q (%s): %w", t.task.Name, t.task.ID, err)
+	}
+	return nil
+}
+
+// work does the task's own run first, and then its sweeps.
+func (t *turn) work(ctx context.Context) (failures error) {
+	end, caller := t.began.Add(turnTime), ctx
+	if deadline, ok := ctx.Deadline(); ok {
+		left := time.Until(deadline)
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-min(left/8, statusTime)))
+		defer cancel()
+		end = t.began.Add(min(turnTime, left/2))
+	}
+	hasTime := func() bool { return time.Now().Before(end) && ctx.Err() == nil }
+
+	statuses := t.progress.Rollups
+	order := make([]int, len(statuses))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return statuses[a].Executed.Compare(statuses[b].Executed) })
+	for _, i := range order {
+		if s := &statuses[i]; (s.Due || s.Unfinished) && hasTime() {
+			if s.Due {
+				s.Points, s.Millis, s.Error = 0, 0, ""
+			}
+			_, err := t.derive(ctx, i, engine.DeriveOptions{Recent: s.Due})
+			s.Due, failures = s.Due && err != nil && !lasting(err), errors.Join(failures, err)
+		}
+	}
+	for _, sweep := range []*Sweep{t.progress.Backfill, t.lap} {
+		// One call at least, or a busy task would starve its backfill.
+		for first := true; sweep.running() && (hasTime() || first && ctx.Err() == nil); first = false {
+			err := t.advance(ctx, sweep)
+			if failures = errors.Join(failures, err); err != nil {
+				break
+			}
+		}
+	}
+	if t.progress.RetryAt = time.Now(); failures != nil && caller.Err() == nil {
+		t.progress.RetryAt = time.Now().Add(retryDelay)
+	}
+	return failures
+}
+
+// lasting reports whether an error needs a person, so that a quick retry is no use.
+func lasting(err error) bool {
+	return errors.Is(err, engine.ErrInvalid) || errors.Is(err, engine.ErrCorrupt) || errors.Is(err, engine.ErrNewerFormat)
+}
+
+func (t *turn) advance(ctx context.Context, s *Sweep) error {
+	derived, err := t.derive(ctx, s.Rollup, engine.DeriveOptions{Start: s.Next, End: s.End, Again: s.Again})
+	s.Points, t.stuck = s.Points+derived.Points, t.stuck || err != nil && derived.Unfinished && derived.Points == 0
+	if s.Next = derived.Next; s.Next == nil && !derived.Unfinished {
+		s.Rollup++
+		s.Next, s.Done = &s.Start, s.Rollup == len(t.task.Rollups)
+	}
+	return err
+}
+
+// derive calls the engine for one roll-up, and notes what came of it.
+func (t *turn) derive(ctx context.Context, i int, options engine.DeriveOptions) (engine.Derived, error) {
+	began, derived := time.Now(), engine.Derived{Next: options.Start, Unfinished: true}
+	table, derivation, err := t.derivation(ctx, flowsOf(t.task)[i], t.siblings)
+	if err == nil {
+		derived, err = table.Derive(ctx, derivation, options)
+	}
+	s := &t.progress.Rollups[i]
+	s.Executed, s.Unfinished, s.Error = began, derived.Unfinished, ""
+	s.Millis, s.Points, t.points = s.Millis+time.Since(began).Milliseconds(), s.Points+derived.Points, t.points+derived.Points
+	if err != nil {
+		s.Error = err.Error()
+	}
+	return derived, err
+}
+
+// derivation returns a roll-up as the engine takes it, and its source.
+func (r *Runner) derivation(ctx context.Context, f flow, siblings []*Task) (*engine.Table, engine.Derivation, error) {
+	// The state belongs to the results, and so outlasts a change of the query.
+	twins := 0
+	for _, other := range flowsOf(f.task) {
+		if other.Rollup == f.Rollup {
+			break
+		}
+		if other.from == f.from && other.to == f.to {
+			twins++
+		}
+	}
+	name := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t %d", f.from.text, f.to.table, f.SaveAs, f.Prefix, twins))
+	d := engine.Derivation{
+		Query: f.Query, Prefix: f.Prefix, SaveAs: f.SaveAs, Definition: f.Definition, Revision: f.task.revision,
+		StatePrefix: fmt.Sprintf("%s%s/%x/", statePrefix(f.task.table), f.task.ID, name[:8]),
+	}
+	if f.Prefix {
+		d.Except, d.ExceptPrefixes = resultsAmong(f.from, siblings)
+	}
+	table, err := r.db.Table(ctx, f.from.table)
+	into, intoErr := r.db.Table(ctx, f.to.table)
+	d.Into = into
+	return table, d, cmp.Or(err, intoErr)
+}
+
+// resultsAmong returns which of some metrics the table's own tasks write, sorted.
+func resultsAmong(source names, tasks []*Task) (metrics, prefixes []string) {
+	for _, f := range flowsOf(tasks...) {
+		switch {
+		case !f.to.overlaps(source):
+		case f.Prefix:
+			prefixes = append(prefixes, f.to.text)
+		default:
+			metrics = append(metrics, f.to.text)
+		}
+	}
+	slices.Sort(metrics)
+	slices.Sort(prefixes)
+	return metrics, prefixes
+}
