@@ -62,23 +62,21 @@ func (r *Runner) check(ctx context.Context, task *Task) error {
 			return err
 		}
 	}
-	all, listed := slices.Clone(own), map[string]bool{}
-	for i := 0; i < len(all); i++ {
-		for _, table := range []string{all[i].from.table, all[i].to.table} {
-			if listed[table] {
-				continue
-			}
-			listed[table] = true
-			tasks, err := r.List(ctx, table)
-			if err != nil {
-				return err
-			}
-			tasks = slices.DeleteFunc(tasks, func(other *Task) bool { return other.ID == task.ID })
-			if table == task.table && len(tasks) >= maxTasks {
-				return fault.Invalidf("the table has reached the limit of %d tasks: put several roll-ups in one", maxTasks)
-			}
-			all = append(all, flowsOf(tasks...)...)
+	tables, err := r.db.Tables(ctx)
+	if err != nil {
+		return err
+	}
+	all := slices.Clone(own)
+	for _, table := range tables {
+		tasks, err := r.List(ctx, table)
+		if err != nil && !errors.Is(err, engine.ErrCorrupt) { // a damaged task does not run
+			return err
 		}
+		tasks = slices.DeleteFunc(tasks, func(other *Task) bool { return other.ID == task.ID })
+		if table == task.table && len(tasks) >= maxTasks {
+			return fault.Invalidf("the table has reached the limit of %d tasks: put several roll-ups in one", maxTasks)
+		}
+		all = append(all, flowsOf(tasks...)...)
 	}
 	for i, f := range own {
 		if feedsItself(f, all) {
@@ -93,9 +91,6 @@ func (r *Runner) check(ctx context.Context, task *Task) error {
 }
 
 func (r *Runner) checkAlone(ctx context.Context, f flow) error {
-	if f.Prefix && f.staysHome() && strings.HasPrefix(f.from.text, f.to.text) {
-		return fault.Invalidf("the roll-up of %.200q would feed on its own results: save it under another name", f.from.text)
-	}
 	table, derivation, err := r.derivation(ctx, f, nil)
 	if err == nil {
 		err = table.CheckDerivation(ctx, derivation)

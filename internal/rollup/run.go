@@ -201,7 +201,7 @@ func (t *turn) derive(ctx context.Context, i int, options engine.DeriveOptions) 
 		derived, err = table.Derive(ctx, derivation, options)
 	}
 	s := &t.progress.Rollups[i]
-	s.Executed, s.Unfinished, s.Error = began, derived.Unfinished, ""
+	s.Executed, s.Unfinished = began, derived.Unfinished
 	s.Millis, s.Points, t.points = s.Millis+time.Since(began).Milliseconds(), s.Points+derived.Points, t.points+derived.Points
 	if err != nil {
 		s.Error = err.Error()

@@ -35,14 +35,16 @@ func (rs results) set(key model.Key, p model.Point) {
 	rs[key][p.Time] = p
 }
 
-// revise computes the step's results for a metric, and compares them with the
-// stored ones.
-func (r *run) revise(ctx context.Context, source, target *scan.Snapshot, metric string) (*revision, error) {
-	if err := model.CheckMetric(r.resultName(metric)); err != nil {
-		return nil, err
+func countResults(answer *aggregate.Result) (count int) {
+	for i := 0; answer != nil && i < len(answer.Groups); i++ {
+		count += answer.Groups[i].Points.Len()
 	}
-	answer, expired, err := r.compute(ctx, source, metric)
-	if err != nil {
+	return count
+}
+
+// revise compares the step's answer for a metric with the stored results.
+func (r *run) revise(ctx context.Context, target *scan.Snapshot, metric string, answer *aggregate.Result, expired ranges) (*revision, error) {
+	if err := model.CheckMetric(r.resultName(metric)); err != nil {
 		return nil, err
 	}
 	open, err := r.open(ctx, expired, target.Range)
@@ -102,7 +104,7 @@ func (s mortalSpan) Read(ctx context.Context, within model.Range, visit func(*mo
 		expiries := c.Expiries
 		for i, t := range c.Times {
 			if expiries[i].Passed(now) && expiries[i] != retracted && !s.expired.contains(t) {
-				s.expired.add(s.run.pieces.Widen(model.Range{Min: t, Max: t}, 0, 0))
+				s.expired.add(s.run.bucketAt(t))
 			}
 		}
 		if c.Remove(func(i int) bool { return expiries[i].Passed(now) }); c.Len() == 0 {

@@ -20,6 +20,9 @@ const (
 	// A step reads about this many windows, and writes to at most so many.
 	stepWindows   = 32
 	targetWindows = 256
+	maxHalvings   = 32
+	// stepResults is how many results of one metric a step holds, if it can be halved.
+	stepResults = 512 << 10
 	// A batch takes no more metrics after this long, or with so many points.
 	batchTime   = protocol.WriteDeadline / 5
 	batchPoints = 256 << 10
@@ -34,10 +37,14 @@ func lasting(err error) bool {
 // must always begin at the same places.
 func (r *run) inCells() bool { return r.pieces.Margin > 0 || r.pieces.Clocked }
 
+func (r *run) bucketAt(t model.Time) model.Range {
+	return r.pieces.Widen(model.Range{Min: t, Max: t}, 0, 0)
+}
+
 // nextRange returns the newest buckets that are queued.
 func (r *run) nextRange() model.Range {
 	queued, unit, window := r.Pending[len(r.Pending)-1], r.source.Unit, r.source.Options.WindowSize
-	last := r.pieces.Widen(model.Range{Min: queued.Max, Max: queued.Max}, 0, 0)
+	last := r.bucketAt(queued.Max)
 	if !r.inCells() {
 		length := min(stepWindows*window.Seconds(), targetWindows*r.target.Options.WindowSize.Seconds())
 		first := unit.FromSeconds(unit.Seconds(queued.Max) + 1 - int64(length)>>r.Halvings)
@@ -47,7 +54,7 @@ func (r *run) nextRange() model.Range {
 	slot := model.WindowAt(unit.Seconds(last.Min), max(window, r.pieces.LookBack/4)).Range(unit)
 	cell := r.pieces.Widen(slot, 0, 0)
 	if cell.Min < slot.Min {
-		cell.Min = r.pieces.Widen(model.Range{Min: slot.Min, Max: slot.Min}, 0, 0).Max + 1
+		cell.Min = r.bucketAt(slot.Min).Max + 1
 	}
 	return cell
 }
@@ -55,8 +62,7 @@ func (r *run) nextRange() model.Range {
 // halve puts the step back, to be taken in smaller parts, if it has any.
 func (r *run) halve() bool {
 	s := r.Step
-	if s == nil || len(s.Doubted) > 0 || r.inCells() || r.Halvings >= 32 ||
-		r.pieces.Widen(model.Range{Min: s.Range.Min, Max: s.Range.Min}, 0, 0).Max >= s.Range.Max {
+	if s == nil || len(s.Doubted) > 0 || r.inCells() || r.Halvings >= maxHalvings || r.bucketAt(s.Range.Min).Max >= s.Range.Max {
 		return false
 	}
 	r.Pending.add(s.Range)
@@ -96,7 +102,9 @@ func (r *run) advance(ctx, reading context.Context) (err error) {
 	r.Step.After, r.unsaved = b.last, true
 	r.Step.Doubted = slices.DeleteFunc(r.Step.Doubted, func(metric string) bool { return metric <= b.last })
 	if r.steps++; b.final {
-		r.Step, r.Halvings = nil, max(r.Halvings-1, 0)
+		if r.Step = nil; b.largest < stepResults/2 {
+			r.Halvings = max(r.Halvings-1, 0)
+		}
 	}
 	return nil
 }
@@ -109,6 +117,7 @@ type batch struct {
 	revisions []*revision
 	last      string // metric
 	final     bool
+	largest   int // the most results of one metric
 }
 
 func (r *run) readBatch(ctx context.Context, began time.Time) (*batch, error) {
@@ -148,9 +157,13 @@ func (r *run) readBatch(ctx context.Context, began time.Time) (*batch, error) {
 			break
 		}
 		b.last = metric
-		rev, err := r.revise(ctx, source, target, metric)
-		if errors.Is(err, fault.ErrInvalid) && r.halve() {
+		var rev *revision
+		answer, expired, err := r.compute(ctx, source, metric)
+		if b.largest = max(b.largest, countResults(answer)); (b.largest > stepResults || errors.Is(err, fault.ErrInvalid)) && r.halve() {
 			return nil, errTooLarge
+		}
+		if err == nil {
+			rev, err = r.revise(ctx, target, metric, answer, expired)
 		}
 		if err != nil {
 			if err := r.putOff(fmt.Errorf("rolling up %q: %w", metric, err)); err != nil {
