@@ -87,6 +87,10 @@ type Due struct {
 	Jobs []Job
 	// Parked is the number of parked windows.
 	Parked int
+	// Lag is how long the most overdue window has been waiting for its seal, of
+	// those that this tick looked at. A parked window does not count, nor one
+	// whose late data has yet to pause.
+	Lag time.Duration
 }
 
 // Tick finds due jobs with a handful of requests, however long the table's
@@ -94,7 +98,7 @@ type Due struct {
 // the next page of the rest, so repeated ticks find everything.
 func (t *Table) Tick(ctx context.Context) (Due, error) {
 	due, err := t.maintainer.Tick(ctx)
-	return Due{Jobs: publicJobs(due.Jobs), Parked: due.Parked}, err
+	return Due{Jobs: publicJobs(due.Jobs), Parked: due.Parked, Lag: due.Lag}, err
 }
 
 // Work counts what maintenance did.

@@ -50,6 +50,9 @@ type Job struct {
 	// clocks of the two processes are right.
 	Wait      int64     `json:"wait_seconds,omitzero"`
 	NotBefore time.Time `json:"not_before,omitzero"`
+
+	// overdue is how long a Seal had been due when it was planned. It does not travel.
+	overdue time.Duration
 }
 
 // Delay returns how long the queue must hold the job.

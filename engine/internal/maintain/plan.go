@@ -90,7 +90,7 @@ func (m *Maintainer) plan(ctx context.Context, state *layout.State, w layout.Win
 	case stage == Frozen && !backlog:
 		return nil
 	case backlog && (stage == Frozen || stage == Freezing):
-		return []Job{m.newJob(Seal, w.Window)}
+		return []Job{m.overdueSeal(w, freezeTime(state, w.Window))}
 	case backlog:
 		job := m.newJob(Compact, w.Window)
 		job.Partition = everyPartition
@@ -100,7 +100,7 @@ func (m *Maintainer) plan(ctx context.Context, state *layout.State, w layout.Win
 	survey := scan.SurveyCovers(ctx, m.cached, w.Objects)
 	jobs := m.reapJobs(w.Window, survey.Covers...)
 	if wait, needed := m.sealWait(state, w.Window, survey.Live); needed && wait <= 0 {
-		return append(jobs, m.newJob(Seal, w.Window))
+		return append(jobs, m.overdueSeal(w, m.process.Now().Add(wait)))
 	} else if needed && wait <= maxWait && !m.draining {
 		jobs = append(jobs, m.after(wait, m.newJob(Seal, w.Window)))
 	}
@@ -116,6 +116,20 @@ func (m *Maintainer) plan(ctx context.Context, state *layout.State, w layout.Win
 		}
 	}
 	return jobs
+}
+
+// overdueSeal returns the seal of a window that is due. An old window that was
+// written a moment ago has been waiting only for that moment.
+func (m *Maintainer) overdueSeal(w layout.Window, due time.Time) Job {
+	job, now := m.newJob(Seal, w.Window), m.process.Now()
+	var waited time.Duration
+	for _, o := range w.Objects {
+		if o.Kind != layout.Sealed {
+			waited = max(waited, now.Sub(o.ID.Stamp.Time()))
+		}
+	}
+	job.overdue = min(now.Sub(due), waited)
+	return job
 }
 
 // tend runs a Compact, Seal or Split. Most are called for by an event and find

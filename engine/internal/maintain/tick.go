@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/casementdb/casement/engine/internal/layout"
 	"github.com/casementdb/casement/engine/internal/model"
@@ -23,6 +24,7 @@ const (
 type Due struct {
 	Jobs   []Job
 	Parked int
+	Lag    time.Duration // of the most overdue seal that is not parked
 }
 
 // cursor is where the ticks' lap through the history stands.
@@ -94,6 +96,9 @@ func (m *Maintainer) findDue(ctx context.Context, planWindows func(*layout.State
 	for _, job := range planned {
 		// A job with a record runs when the record says so. Compaction goes on around damage.
 		r := recorded.byName[job.recordName()]
+		if r == nil || !r.Trouble.Parked {
+			due.Lag = max(due.Lag, job.overdue)
+		}
 		free := r == nil || job.Action == Reap || job.Action == Compact && len(r.Trouble.Damaged) > 0 && m.resting(state, r) > 0
 		if key := job.Key(); free && !seen[key] {
 			seen[key], due.Jobs = true, append(due.Jobs, job)

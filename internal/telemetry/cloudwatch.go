@@ -1,0 +1,92 @@
+package telemetry
+
+import (
+	"io"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Where the metrics are found in CloudWatch.
+const (
+	Namespace = "Casement"
+	Dimension = "Stack"
+)
+
+// embeddedLine is a log line in CloudWatch's embedded metric format. Only the
+// values that its directive names become metrics.
+type embeddedLine struct {
+	AWS struct {
+		Timestamp         int64
+		CloudWatchMetrics [1]directive
+	} `json:"_aws,omitzero"`
+	Stack  string
+	Values map[string]int64 `json:",embed"`
+}
+
+type directive struct {
+	Namespace  string
+	Dimensions [1][1]string
+	Metrics    []definition
+}
+
+type definition struct {
+	Name, Unit string
+}
+
+// Flush ends an invocation: it writes the counts as one line, from which
+// CloudWatch takes its metrics, and sets them back to zero.
+//
+// A metric is charged for each hour in which it is sent. So a zero is never
+// sent, and store requests are metrics only if the invocation counted points or
+// was marked busy. An idle stack thus pays for none, and alarms must take
+// missing data for good news.
+func (m *Meter) Flush(w io.Writer, stack string) error {
+	m.mu.Lock()
+	reading, busy := m.reading, m.busy
+	m.reading, m.busy = Reading{}, false
+	m.mu.Unlock()
+
+	var all Upkeep
+	for _, table := range reading.Tables {
+		all.Lag, all.Parked = max(all.Lag, table.Lag), all.Parked+table.Parked
+	}
+	line := embeddedLine{Stack: stack, Values: map[string]int64{}}
+	var metrics []definition
+	for _, v := range []struct {
+		name, unit string
+		value      int64
+		isMetric   bool
+	}{
+		{"PointsStored", "Count", reading.PointsStored, true},
+		{"PointsRefused", "Count", reading.PointsRefused, true},
+		{"StoreRequestsGet", "Count", reading.StoreRequests.Get, busy},
+		{"StoreRequestsPut", "Count", reading.StoreRequests.Put, busy},
+		{"StoreRequestsList", "Count", reading.StoreRequests.List, busy},
+		{"StoreRequestsDelete", "Count", reading.StoreRequests.Delete, busy},
+		{"LagSeconds", "Seconds", int64(all.Lag / time.Second), true},
+		{"ParkedWindows", "Count", int64(all.Parked), true},
+		{"Errors", "Count", reading.Errors, true},
+	} {
+		if v.value == 0 {
+			continue
+		}
+		line.Values[v.name] = v.value
+		if v.isMetric {
+			metrics = append(metrics, definition{v.name, v.unit})
+		}
+	}
+	if len(line.Values) == 0 {
+		return nil
+	}
+	if len(metrics) > 0 {
+		line.AWS.Timestamp = time.Now().UnixMilli()
+		line.AWS.CloudWatchMetrics[0] = directive{Namespace, [1][1]string{{Dimension}}, metrics}
+	}
+	text, err := json.Marshal(line, json.Deterministic(true))
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(append(text, '\n')) // in one write, so that no other line can cut it
+	return err
+}

@@ -1,0 +1,46 @@
+package telemetry
+
+import (
+	"context"
+	"io"
+	"log/slog"
+)
+
+// JSONLog returns a log of one JSON object a line, whose errors m counts.
+func (m *Meter) JSONLog(w io.Writer) *slog.Logger {
+	return slog.New(errorCounter{slog.NewJSONHandler(w, &slog.HandlerOptions{ReplaceAttr: durationAsText}), m})
+}
+
+// TextLog is JSONLog for people to read.
+func (m *Meter) TextLog(w io.Writer) *slog.Logger {
+	return slog.New(errorCounter{slog.NewTextHandler(w, nil), m})
+}
+
+// durationAsText writes "20s", where slog would write a bare count of nanoseconds.
+func durationAsText(_ []string, attr slog.Attr) slog.Attr {
+	if attr.Value.Kind() == slog.KindDuration {
+		return slog.String(attr.Key, attr.Value.String())
+	}
+	return attr
+}
+
+// errorCounter makes sure that each counted error has a line that explains it.
+type errorCounter struct {
+	slog.Handler
+	meter *Meter
+}
+
+func (h errorCounter) Handle(ctx context.Context, record slog.Record) error {
+	if record.Level >= slog.LevelError {
+		h.meter.update(func(r *Reading) { r.Errors++ })
+	}
+	return h.Handler.Handle(ctx, record)
+}
+
+func (h errorCounter) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return errorCounter{h.Handler.WithAttrs(attrs), h.meter}
+}
+
+func (h errorCounter) WithGroup(name string) slog.Handler {
+	return errorCounter{h.Handler.WithGroup(name), h.meter}
+}
