@@ -20,13 +20,13 @@ const swapAttempts = 10
 type Status struct {
 	Host string `json:"host"`
 	// Next is when the task is due.
-	Next     time.Time      `json:"next"`
-	Rollups  []RollupStatus `json:"rollups"`
-	Backfill *Sweep         `json:"backfill,omitzero"`
+	Next     time.Time `json:"next"`
+	Rollups  []LastRun `json:"rollups"`
+	Backfill *Sweep    `json:"backfill,omitzero"`
 }
 
-// RollupStatus is the latest run of one of a task's roll-ups.
-type RollupStatus struct {
+// LastRun is the latest run of one of a task's roll-ups.
+type LastRun struct {
 	SaveAs   string    `json:"save_as"`
 	Executed time.Time `json:"executed,omitzero"`
 	Millis   int64     `json:"millis"`
@@ -85,7 +85,7 @@ func (p *progress) fit(task *Task) {
 	}
 	p.Revision, p.Next, p.RetryAt, p.Rollups = task.revision, time.Time{}, time.Time{}, nil
 	for _, r := range task.Rollups {
-		p.Rollups = append(p.Rollups, RollupStatus{SaveAs: r.SaveAs})
+		p.Rollups = append(p.Rollups, LastRun{SaveAs: r.SaveAs})
 	}
 	if b := p.Backfill; b.running() {
 		b.Rollup, b.Next = 0, &b.Start
@@ -93,7 +93,7 @@ func (p *progress) fit(task *Task) {
 }
 
 func (p *progress) hasWork() bool {
-	return p.Backfill.running() || slices.ContainsFunc(p.Rollups, func(r RollupStatus) bool { return r.Due || r.Unfinished })
+	return p.Backfill.running() || slices.ContainsFunc(p.Rollups, func(r LastRun) bool { return r.Due || r.Unfinished })
 }
 
 // wake returns when a runner next has something to do.
@@ -138,7 +138,7 @@ func (r *Runner) Status(ctx context.Context, table, id string) (*Status, error) 
 	if err != nil {
 		return nil, err
 	}
-	if p.Backfill == nil && !slices.ContainsFunc(p.Rollups, func(r RollupStatus) bool { return !r.Executed.IsZero() }) {
+	if p.Backfill == nil && !slices.ContainsFunc(p.Rollups, func(r LastRun) bool { return !r.Executed.IsZero() }) {
 		return nil, fault.Errorf(ErrNotFound, "Status not found for id %s", id)
 	}
 	return &p.Status, nil

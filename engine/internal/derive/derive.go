@@ -145,13 +145,13 @@ func (r *run) load(ctx context.Context) (err error) {
 	if r.state, err = loadState(ctx, r.From.Table, r.StatePrefix, r.source.Options.WindowSize); err != nil {
 		return err
 	}
-	if r.head.Revision > r.Spec.Revision {
+	if r.Newest > r.Revision {
 		return errors.New("the roll-up has been replaced meanwhile")
 	}
 	r.forget(r.source)
-	r.unsaved = r.unsaved || r.source.Mark > r.Expired || r.head.Revision != r.Spec.Revision
-	r.Expired, r.head.Revision = max(r.Expired, r.source.Mark), r.Spec.Revision
-	if definition := xxhash.Sum64(fmt.Appendln(nil, r.Spec.Definition, r.Plan.Zone)); definition != r.head.Definition {
+	r.unsaved = r.unsaved || r.source.Mark > r.Expired || r.Newest != r.Revision
+	r.Expired, r.Newest = max(r.Expired, r.source.Mark), r.Revision
+	if definition := xxhash.Sum64(fmt.Appendln(nil, r.Definition, r.Plan.Zone)); definition != r.Hash {
 		r.redefine(definition)
 	}
 	return nil
@@ -172,7 +172,7 @@ func (r *run) redefine(definition uint64) {
 	if r.Step != nil {
 		r.Step.After = ""
 	}
-	r.head.Definition, r.Width, r.unsaved = definition, r.pieces.Width, true
+	r.Hash, r.Width, r.unsaved = definition, r.pieces.Width, true
 }
 
 // work reads under the shorter context, and writes under the longer.

@@ -20,10 +20,11 @@ const pageWindows = 256
 // head is the one record that changes, by compare-and-swap. A mark and the work
 // that it calls for are therefore stored together or not at all.
 type head struct {
-	Nonce      uint64 `json:"nonce,string"`
-	Revision   int64  `json:"revision"`
-	Definition uint64 `json:"definition,string"`
-	Width      int64  `json:"bucket_seconds"`
+	Nonce uint64 `json:"nonce,string"`
+	// Of the definition in force: its revision, its hash, and its buckets' seconds.
+	Newest int64  `json:"revision"`
+	Hash   uint64 `json:"definition,string"`
+	Width  int64  `json:"bucket_seconds"`
 
 	PageSeconds int64             `json:"page_seconds"`
 	Pages       map[int64]pageRef `json:"pages"` // by number
