@@ -1,0 +1,798 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Casement, a time-series database with no servers. docs/aws.md explains this stack.
+
+Parameters:
+  BucketName:
+    Type: String
+    Description: The bucket that holds everything. It outlives the stack.
+    AllowedPattern: "[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]"
+  AdoptBucket:
+    Type: String
+    Description: Whether the bucket exists already. The stack then leaves its settings alone.
+    AllowedValues: ["false", "true"]
+    Default: "false"
+  WindowSize:
+    Type: String
+    Description: The width of the default table's windows.
+    AllowedPattern: "[1-9][0-9]*[smhd]"
+    Default: 1h
+  FreezeAfter:
+    Type: String
+    Description: The time from a window's end until it is sealed.
+    AllowedPattern: "[0-9]+[smhd]"
+    Default: 2h
+  Retention:
+    Type: String
+    Description: How long a window outlives its end, such as 3650d. With none, nothing expires.
+    AllowedPattern: "none|[1-9][0-9]*[smhd]"
+    Default: none
+  MaxFutureWindow:
+    Type: String
+    Description: How far ahead maintenance reaches.
+    AllowedPattern: "[0-9]+[smhd]"
+    Default: 1d
+  TimestampResolution:
+    Type: String
+    Description: The finest time kept. It cannot change once the table exists.
+    AllowedValues: [SECONDS, MILLISECONDS, MICROSECONDS, NANOSECONDS]
+    Default: MICROSECONDS
+  Partitions:
+    Type: Number
+    Description: How many segments a write makes in each window.
+    MinValue: 1
+    Default: 1
+  TimeZone:
+    Type: String
+    Description: The zone of queries that name none.
+    AllowedPattern: "[A-Za-z0-9/_:+-]+"
+    Default: UTC
+  CorsOrigins:
+    Type: String
+    Description: The origins whose pages may call the API, with commas between them.
+    Default: ""
+  RequestsPerSecond:
+    Type: Number
+    Description: The rate, for each route, above which the gateway answers 429.
+    MinValue: 1
+    Default: 500
+  AlarmTopic:
+    Type: String
+    Description: The ARN of an SNS topic that is told of alarms.
+    Default: ""
+  LogRetentionDays:
+    Type: Number
+    AllowedValues: [1, 3, 7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653]
+    Default: 30
+  Tiering:
+    Type: String
+    Description: The storage class to which sealed objects move after 30 days. Each can be read at once.
+    AllowedValues: [none, INTELLIGENT_TIERING, STANDARD_IA, GLACIER_IR]
+    Default: none
+
+Conditions:
+  MakesBucket: !Equals [!Ref AdoptBucket, "false"]
+  HasAlarmTopic: !Not [!Equals [!Ref AlarmTopic, ""]]
+  HasTiering: !Not [!Equals [!Ref Tiering, none]]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Architectures: [arm64]
+    Handler: bootstrap
+    LoggingConfig:
+      LogGroup: !Ref Logs
+    Environment:
+      Variables:
+        CASEMENT_STACK: !Ref AWS::StackName
+        CASEMENT_BUCKET: !Ref BucketName
+        CASEMENT_CORS_ORIGINS: !Ref CorsOrigins
+        CASEMENT_COMPACT_QUEUE: !Ref CompactQueue
+        CASEMENT_SEAL_QUEUE: !Ref SealQueue
+        CASEMENT_UPLOAD_QUEUE: !Ref UploadQueue
+        CASEMENT_DEFAULT_TABLE: !Sub >-
+          window_size=${WindowSize} freeze_after=${FreezeAfter} retention=${Retention} max_future_window=${MaxFutureWindow}
+          timestamp_resolution=${TimestampResolution} partitions=${Partitions} time_zone=${TimeZone}
+
+Resources:
+  # The bucket. All else names it by the parameter: a reference would be a cycle.
+
+  Bucket:
+    Type: AWS::S3::Bucket
+    Condition: MakesBucket
+    DependsOn: EventsPolicy
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketName: !Ref BucketName
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      OwnershipControls:
+        Rules: [{ObjectOwnership: BucketOwnerEnforced}]
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      LifecycleConfiguration:
+        Rules:
+          - Id: abort-stale-uploads
+            Status: Enabled
+            AbortIncompleteMultipartUpload: {DaysAfterInitiation: 2}
+          - !If
+            - HasTiering
+            - Id: tier-sealed-objects # a rule cannot match a name, but segments and runs do not grow this old
+              Status: Enabled
+              Prefix: tables/
+              ObjectSizeGreaterThan: "131072"
+              Transitions: [{StorageClass: !Ref Tiering, TransitionInDays: 30}]
+            - !Ref AWS::NoValue
+      NotificationConfiguration:
+        QueueConfigurations:
+          - Event: s3:ObjectCreated:*
+            Queue: !GetAtt CompactQueue.Arn
+            Filter:
+              S3Key:
+                Rules: [{Name: prefix, Value: tables/}, {Name: suffix, Value: .parquet}]
+          - Event: s3:ObjectCreated:*
+            Queue: !GetAtt UploadQueue.Arn
+            Filter:
+              S3Key:
+                Rules: [{Name: prefix, Value: inbox/}]
+
+  BucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Condition: MakesBucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Bucket: !Ref Bucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource:
+              - !Sub arn:${AWS::Partition}:s3:::${BucketName}
+              - !Sub arn:${AWS::Partition}:s3:::${BucketName}/*
+            Condition: {Bool: {aws:SecureTransport: "false"}}
+
+  # The queues. Polling an empty one is billed, so there are few. A message stays
+  # hidden for six times its function's timeout.
+
+  CompactQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 1820
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn, maxReceiveCount: 5}
+
+  SealQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 5400
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn, maxReceiveCount: 5}
+
+  UploadQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 5400
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn, maxReceiveCount: 5}
+
+  DeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  EventsPolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref CompactQueue, !Ref UploadQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: s3.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: "*" # in a queue's own policy, that queue
+            Condition:
+              ArnEquals: {aws:SourceArn: !Sub "arn:${AWS::Partition}:s3:::${BucketName}"}
+              StringEquals: {aws:SourceAccount: !Ref AWS::AccountId}
+
+  Logs:
+    Type: AWS::Logs::LogGroup
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  # What every function may do. ListBucket has no condition on the prefix, since S3
+  # would then answer 403 for a missing key. In the roles below a * also matches
+  # slashes, which is safe because no user's text in a key can hold one.
+
+  CommonPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [logs:CreateLogStream, logs:PutLogEvents]
+            Resource: [!GetAtt Logs.Arn]
+          - Effect: Allow
+            Action: s3:ListBucket
+            Resource:
+              - !Sub arn:${AWS::Partition}:s3:::${BucketName}
+          - Effect: Allow
+            Action: s3:GetObject
+            Resource:
+              - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/table.json
+
+  # The API. Each path belongs to one function, for all its methods.
+
+  Api:
+    Type: AWS::Serverless::HttpApi
+    Properties:
+      StageName: $default
+      DefaultRouteSettings:
+        ThrottlingRateLimit: !Ref RequestsPerSecond
+        ThrottlingBurstLimit: !Ref RequestsPerSecond
+
+  IngestFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Stores points. It cannot delete.
+      CodeUri: dist/functions/ingest
+      Role: !GetAtt IngestRole.Arn
+      MemorySize: 1769
+      Timeout: 29
+      Events:
+        Datapoints: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/datapoints"}}
+        TableDatapoints: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/datapoints"}}
+        Put: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/put"}}
+        TablePut: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/put"}}
+
+  IngestRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref CommonPolicy]
+      Policies:
+        - PolicyName: ingest
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tokens/*
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*/seg-*
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/default/table.json
+                Condition: {"Null": {s3:if-none-match: "false"}} # to create it, never to change it
+
+  QueryFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Answers queries. It cannot write, and hands the points of a save_as to ingest.
+      CodeUri: dist/functions/query
+      Role: !GetAtt QueryRole.Arn
+      MemorySize: 3008
+      Timeout: 29
+      Environment:
+        Variables:
+          CASEMENT_INGEST_FUNCTION: !Ref IngestFunction
+      Events:
+        Query: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/datapoints/query"}}
+        TableQuery: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/datapoints/query"}}
+        Tags: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/datapoints/query/tags"}}
+        TableTags: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/datapoints/query/tags"}}
+        MetricNames: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/metricnames"}}
+        TableMetricNames: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/metricnames"}}
+        TagNames: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/tagnames"}}
+        TableTagNames: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/tagnames"}}
+        TagValues: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/tagvalues"}}
+        TableTagValues: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/tagvalues"}}
+        Features: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/features"}}
+        TableFeatures: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/features"}}
+        Feature: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/features/{feature}"}}
+        TableFeature: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/features/{feature}"}}
+        Running: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/admin/runningqueries"}}
+        TableRunning: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/admin/runningqueries"}}
+        Kill: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/admin/killquery/{hash}"}}
+        TableKill: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/admin/killquery/{hash}"}}
+        Version: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/version"}}
+        TableVersion: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/version"}}
+        Health: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/health/{check}"}}
+        TableHealth: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/health/{check}"}}
+
+  QueryRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref CommonPolicy]
+      Policies:
+        - PolicyName: query
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tokens/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/deletes/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/catalog/*
+              - Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: [!GetAtt IngestFunction.Arn]
+
+  # admin takes every other path. The gateway may not match a route if the path has a
+  # doubled or trailing slash, so admin passes such a request on to its function.
+  AdminFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Serves deletes, reports, metadata and roll-up tasks.
+      CodeUri: dist/functions/admin
+      Role: !GetAtt AdminRole.Arn
+      MemorySize: 1769
+      Timeout: 29
+      Environment:
+        Variables:
+          CASEMENT_INGEST_FUNCTION: !Ref IngestFunction
+          CASEMENT_QUERY_FUNCTION: !Ref QueryFunction
+          CASEMENT_ROLLUP_FUNCTION: !Ref RollupFunction
+      Events:
+        Default: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: $default}}
+
+  AdminRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref CommonPolicy]
+      Policies:
+        - PolicyName: admin
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tokens/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/deletes/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/jobs/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/config/metadata/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/config/rollups/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/rollups/*
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/deletes/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/config/metadata/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/config/rollups/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/rollups/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*/seg-*
+              - Effect: Allow
+                Action: s3:DeleteObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/config/metadata/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/config/rollups/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/rollups/*
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/default/table.json
+                Condition: {"Null": {s3:if-none-match: "false"}} # to create it, never to change it
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: [!GetAtt CompactQueue.Arn]
+              - Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: [!GetAtt IngestFunction.Arn, !GetAtt QueryFunction.Arn, !GetAtt RollupFunction.Arn]
+
+  # Background work. Long work goes on in a new message, which Lambda would take for
+  # a loop after 16 steps. The functions count the steps, and end a chain themselves.
+
+  BackfillFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Imports the files in inbox/.
+      CodeUri: dist/functions/backfill
+      Role: !GetAtt BackfillRole.Arn
+      MemorySize: 3008
+      Timeout: 900
+      EphemeralStorage: {Size: 10240}
+      RecursiveLoop: Allow
+      Events:
+        Uploads:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt UploadQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+        Sweep: {Type: Schedule, Properties: {Schedule: rate(15 minutes)}}
+
+  BackfillRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref CommonPolicy]
+      Policies:
+        - PolicyName: backfill
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/inbox/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/receipts/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/imports/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/config/profiles/*
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/receipts/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/imports/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*/seg-*
+              - Effect: Allow
+                Action: s3:DeleteObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/inbox/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/receipts/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/imports/*
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/default/table.json
+                Condition: {"Null": {s3:if-none-match: "false"}} # to create it, never to change it
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: [!GetAtt UploadQueue.Arn]
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: [!GetAtt UploadQueue.Arn]
+
+  CompactFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Merges new segments, and ticks a table after a delete.
+      CodeUri: dist/functions/compact
+      Role: !GetAtt CompactRole.Arn
+      MemorySize: 1769
+      Timeout: 300
+      RecursiveLoop: Allow
+      Events:
+        Jobs:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt CompactQueue.Arn
+            BatchSize: 1000
+            MaximumBatchingWindowInSeconds: 20
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  CompactRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref CommonPolicy]
+      Policies:
+        - PolicyName: compact
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/deletes/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/jobs/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/catalog/*
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*/run-*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/jobs/*
+              - Effect: Allow
+                Action: s3:AbortMultipartUpload
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*
+              - Effect: Allow
+                Action: s3:DeleteObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/jobs/*
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: [!GetAtt CompactQueue.Arn]
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: [!GetAtt CompactQueue.Arn, !GetAtt SealQueue.Arn]
+
+  SealFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Seals and splits windows, applies deletes and keeps the catalogue.
+      CodeUri: dist/functions/seal
+      Role: !GetAtt SealRole.Arn
+      MemorySize: 3008
+      Timeout: 900
+      RecursiveLoop: Allow
+      Events:
+        Jobs:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt SealQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  SealRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref CommonPolicy]
+      Policies:
+        - PolicyName: seal
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/deletes/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/jobs/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/catalog/*
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/jobs/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/catalog/*
+              - Effect: Allow
+                Action: s3:AbortMultipartUpload
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*
+              - Effect: Allow
+                Action: s3:DeleteObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/deletes/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/jobs/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/catalog/*
+              - Effect: Allow
+                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: [!GetAtt SealQueue.Arn]
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: [!GetAtt CompactQueue.Arn, !GetAtt SealQueue.Arn]
+
+  ExpireFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Ticks every table, queues the jobs that are due, and deletes expired windows.
+      CodeUri: dist/functions/expire
+      Role: !GetAtt ExpireRole.Arn
+      MemorySize: 512
+      Timeout: 280
+      Events:
+        Tick: {Type: Schedule, Properties: {Schedule: rate(5 minutes)}}
+
+  ExpireRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref CommonPolicy]
+      Policies:
+        - PolicyName: expire
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/jobs/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/catalog/*
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/table.json
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/jobs/*
+              - Effect: Allow
+                Action: s3:DeleteObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/quarantine/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/jobs/*
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: [!GetAtt CompactQueue.Arn, !GetAtt SealQueue.Arn]
+
+  RollupFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Runs the roll-up tasks that are due. The next run goes on from its checkpoints.
+      CodeUri: dist/functions/rollup
+      Role: !GetAtt RollupRole.Arn
+      MemorySize: 1769
+      Timeout: 280
+      DeadLetterQueue: {Type: SQS, TargetArn: !GetAtt DeadLetterQueue.Arn}
+      Events:
+        Due: {Type: Schedule, Properties: {Schedule: rate(5 minutes)}}
+
+  RollupRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref CommonPolicy]
+      Policies:
+        - PolicyName: rollup
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/deletes/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/config/rollups/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/rollups/*
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*/seg-*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/deletes/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/rollups/*
+              - Effect: Allow
+                Action: s3:DeleteObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/rollups/*
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/default/table.json
+                Condition: {"Null": {s3:if-none-match: "false"}} # to create it, never to change it
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: [!GetAtt DeadLetterQueue.Arn]
+
+  # The alarms. Each watches one metric, since each metric is billed.
+
+  ParkedWindowsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Maintenance has given up on a window. `casement windows` gives the cause.
+      Namespace: Casement
+      MetricName: ParkedWindows
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Maximum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], !Ref AWS::NoValue]
+
+  LagAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Maintenance is more than an hour behind.
+      Namespace: Casement
+      MetricName: LagSeconds
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Maximum
+      Period: 900
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 3600
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], !Ref AWS::NoValue]
+
+  ErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A function has logged errors for ten minutes.
+      Namespace: Casement
+      MetricName: Errors
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], !Ref AWS::NoValue]
+
+  GatewayAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Clients have had 5xx answers for ten minutes.
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{Name: ApiId, Value: !Ref Api}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], !Ref AWS::NoValue]
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A job or an upload failed on every try.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetterQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], !Ref AWS::NoValue]
+
+  TicksAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Ticks have failed or stopped, so nothing is sealed or expired.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref ExpireFunction}]
+      Statistic: Sum
+      Period: 900
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: breaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], !Ref AWS::NoValue]
+
+Outputs:
+  Url:
+    Value: !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}
+  Bucket:
+    Value: !Ref BucketName
+  BucketAdopted:
+    Value: !Ref AdoptBucket
+  Region:
+    Value: !Ref AWS::Region
+  DefaultTable:
+    Description: The options with which the default table is created.
+    Value: !Sub >-
+      window_size=${WindowSize} freeze_after=${FreezeAfter} retention=${Retention} max_future_window=${MaxFutureWindow}
+      timestamp_resolution=${TimestampResolution} partitions=${Partitions} time_zone=${TimeZone}
+  CompactQueue:
+    Description: Where an adopted bucket must send its events for tables/*.parquet.
+    Value: !GetAtt CompactQueue.Arn
+  UploadQueue:
+    Description: Where an adopted bucket must send its events for inbox/*.
+    Value: !GetAtt UploadQueue.Arn
