@@ -3,6 +3,7 @@
 package api
 
 import (
+	"cmp"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -14,23 +15,45 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/token"
 )
 
+// Config is what the routes of one server share.
+type Config struct {
+	// Log takes the failures that are not the client's fault. Nil discards them.
+	Log *slog.Logger
+	// Guard is required.
+	Guard Guard
+	// Origins are those whose pages may call the routes, from ParseOrigins.
+	Origins []string
+}
+
 // New returns a handler that serves each route for the default table, and under
-// /t/NAME for any table. It logs the failures that are not the client's fault.
-func New(log *slog.Logger, routes ...route.Route) http.Handler {
+// /t/NAME for any table. It panics without a guard, or if a route has no scope.
+func New(config Config, routes ...route.Route) http.Handler {
+	if config.Guard == nil {
+		panic("api: no guard")
+	}
+	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	mux := http.NewServeMux()
 	for _, r := range routes {
-		handler := endpoint{log: log, handle: r.Handler}
-		for _, prefix := range []string{"", "/t/{" + route.TableWildcard + "}"} {
+		if _, err := token.ParseScope(string(r.Scope)); err != nil && r.Scope != route.Public {
+			panic("api: no scope on " + r.Method + " " + r.Path)
+		}
+		handler := endpoint{config, r}
+		prefixes := []string{"", "/t/{" + route.TableWildcard + "}"}
+		if r.AllTables {
+			prefixes = prefixes[:1]
+		}
+		for _, prefix := range prefixes {
 			pattern := r.Method + " " + prefix + r.Path
 			mux.Handle(pattern, handler)
-			if !strings.HasSuffix(r.Path, "...}") {
+			if !strings.HasSuffix(r.Path, "...}") && !strings.HasSuffix(r.Path, "{$}") {
 				mux.Handle(pattern+"/{$}", handler) // KairosDB ignores a trailing slash
 			}
 		}
 	}
-	handler := gzipped(crossOrigin{mux})
+	handler := gzipped(crossOrigin{mux, config.Origins})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		handler.ServeHTTP(w, withLiteralPath(withEscapedPath(r)))
 	})
@@ -79,8 +102,8 @@ func withLiteralPath(r *http.Request) *http.Request {
 }
 
 type endpoint struct {
-	log    *slog.Logger
-	handle route.Handler
+	Config
+	route.Route
 }
 
 func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -92,7 +115,7 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	failure := route.Explain(err)
 	if failure.Status >= http.StatusInternalServerError && r.Context().Err() == nil {
-		e.log.Error("request failed", "method", r.Method, "path", r.URL.Path, "status", failure.Status, "error", err)
+		e.Log.Error("request failed", "method", r.Method, "path", r.URL.Path, "status", failure.Status, "error", err)
 	}
 	if reply.begun {
 		panic(http.ErrAbortHandler) // a cut connection cannot pass for a whole answer
@@ -109,11 +132,31 @@ func (e endpoint) call(w http.ResponseWriter, r *http.Request) (err error) {
 		case http.ErrAbortHandler:
 			panic(cause)
 		default:
-			e.log.Error("panic", "cause", cause, "stack", string(debug.Stack()))
+			e.Log.Error("panic", "cause", cause, "stack", string(debug.Stack()))
 			err = route.Errorf(http.StatusInternalServerError, "internal error; the server's log has the cause")
 		}
 	}()
-	return e.handle(w, r)
+	if r, err = e.authorize(r); err != nil {
+		return err
+	}
+	return e.Handler(w, r)
+}
+
+// authorize returns the request with its client's grant. It comes before the
+// body is read or the table looked up.
+func (e endpoint) authorize(r *http.Request) (*http.Request, error) {
+	grant, err := e.Guard.admit(r, e.Origins)
+	r = r.WithContext(route.WithGrant(r.Context(), grant))
+	switch {
+	case err != nil && (e.Scope != route.Public || route.Explain(err).Status == http.StatusForbidden):
+		return nil, err
+	case e.Scope == route.Public:
+		return r, nil
+	case e.AllTables:
+		return r, route.Require(r.Context(), e.Scope, token.AllTables)
+	default:
+		return r, route.Require(r.Context(), e.Scope, route.TableName(r))
+	}
 }
 
 // watchedReply notes when it is too late to answer with an error.

@@ -17,10 +17,10 @@ import (
 
 func get(log io.Writer, handler route.Handler, target string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
-	New(slog.New(slog.NewTextHandler(log, nil)),
-		route.Route{Method: http.MethodGet, Path: "/api/v1/plain", Handler: handler},
-		route.Route{Method: http.MethodGet, Path: "/api/v1/metric/{name...}", Handler: handler},
-		route.Route{Method: http.MethodPost, Path: "/api/v1/post", Handler: handler},
+	New(Config{Log: slog.New(slog.NewTextHandler(log, nil)), Guard: OpenGuard()},
+		route.Route{Method: http.MethodGet, Path: "/api/v1/plain", Scope: route.Read, Handler: handler},
+		route.Route{Method: http.MethodGet, Path: "/api/v1/metric/{name...}", Scope: route.Read, Handler: handler},
+		route.Route{Method: http.MethodPost, Path: "/api/v1/post", Scope: route.Read, Handler: handler},
 	).ServeHTTP(w, httptest.NewRequest(http.MethodGet, target, nil))
 	return w
 }

@@ -3,7 +3,6 @@ package api
 import (
 	"compress/gzip"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -21,10 +20,10 @@ func send(request string, header http.Header) *httptest.ResponseRecorder {
 	method, path, _ := strings.Cut(request, " ")
 	w, r := httptest.NewRecorder(), httptest.NewRequest(method, path, nil)
 	r.Header = header
-	New(slog.New(slog.DiscardHandler),
-		route.Route{Method: http.MethodGet, Path: "/api/v1/thing/{id}", Handler: good},
-		route.Route{Method: http.MethodPut, Path: "/api/v1/thing/{id}", Handler: bad},
-		route.Route{Method: http.MethodDelete, Path: "/api/v1/thing/{id}", Handler: func(w http.ResponseWriter, _ *http.Request) error { return route.NoContent(w) }},
+	New(Config{Guard: OpenGuard(), Origins: []string{"*"}},
+		route.Route{Method: http.MethodGet, Path: "/api/v1/thing/{id}", Scope: route.Read, Handler: good},
+		route.Route{Method: http.MethodPut, Path: "/api/v1/thing/{id}", Scope: route.Read, Handler: bad},
+		route.Route{Method: http.MethodDelete, Path: "/api/v1/thing/{id}", Scope: route.Read, Handler: func(w http.ResponseWriter, _ *http.Request) error { return route.NoContent(w) }},
 	).ServeHTTP(w, r)
 	return w
 }
@@ -45,7 +44,7 @@ func TestPreflight(t *testing.T) {
 	}
 }
 
-func TestEveryReplyAllowsAnyOrigin(t *testing.T) {
+func TestEveryReplyCanAllowAnyOrigin(t *testing.T) {
 	for request, status := range map[string]int{
 		"GET /api/v1/thing/1": 200, "DELETE /api/v1/thing/1": 204, "PUT /api/v1/thing/1": 400,
 		"GET /api/v1/other": 404, "OPTIONS /api/v1/other": 404, "POST /api/v1/thing/1": 405,

@@ -20,10 +20,10 @@ import (
 func Routes(db *engine.DB, deleted func(table string)) []route.Route {
 	h := handlers{db, deleted}
 	return []route.Route{
-		{Method: http.MethodPost, Path: "/api/v1/datapoints/delete", Handler: taking(h.deletePoints, dryRunParameter, "precision")},
-		{Method: http.MethodDelete, Path: "/api/v1/metric/{name...}", Handler: taking(h.deleteMetric, dryRunParameter)},
-		{Method: http.MethodGet, Path: "/api/v1/windows", Handler: taking(h.windows)},
-		{Method: http.MethodGet, Path: "/api/v1/datapoints/index", Handler: h.index},
+		{Method: http.MethodPost, Path: "/api/v1/datapoints/delete", Scope: route.Admin, Handler: taking(h.deletePoints, dryRunParameter, "precision")},
+		{Method: http.MethodDelete, Path: "/api/v1/metric/{name...}", Scope: route.Admin, Handler: taking(h.deleteMetric, dryRunParameter)},
+		{Method: http.MethodGet, Path: "/api/v1/windows", Scope: route.Read, Handler: taking(h.windows)},
+		{Method: http.MethodGet, Path: "/api/v1/datapoints/index", Scope: route.Admin, Handler: h.index},
 	}
 }
 
@@ -35,7 +35,7 @@ func ScheduleRoutes(db *engine.DB, jobs []string) []route.Route {
 		}
 		return route.JSON(w, jobs)
 	}
-	return []route.Route{{Method: http.MethodGet, Path: "/api/v1/admin/scheduledjobs", Handler: list}}
+	return []route.Route{{Method: http.MethodGet, Path: "/api/v1/admin/scheduledjobs", Scope: route.Admin, Handler: list}}
 }
 
 type handlers struct {

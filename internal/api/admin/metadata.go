@@ -35,11 +35,11 @@ func MetadataRoutes(db *engine.DB, bucket store.Store) []route.Route {
 		}
 	}
 	return []route.Route{
-		{Method: http.MethodGet, Path: service, Handler: with(listServiceKeys)},
-		{Method: http.MethodGet, Path: serviceKey, Handler: with(listKeys)},
-		{Method: http.MethodGet, Path: key, Handler: with(getValue)},
-		{Method: http.MethodPost, Path: key, Handler: with(setValue)},
-		{Method: http.MethodDelete, Path: key, Handler: with(deleteValue)},
+		{Method: http.MethodGet, Path: service, Scope: route.Read, Handler: with(listServiceKeys)},
+		{Method: http.MethodGet, Path: serviceKey, Scope: route.Read, Handler: with(listKeys)},
+		{Method: http.MethodGet, Path: key, Scope: route.Read, Handler: with(getValue)},
+		{Method: http.MethodPost, Path: key, Scope: route.Write, Handler: with(setValue)},
+		{Method: http.MethodDelete, Path: key, Scope: route.Admin, Handler: with(deleteValue)},
 	}
 }
 

@@ -2,7 +2,6 @@ package admin_test
 
 import (
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -36,7 +35,7 @@ func newServer(t *testing.T) *server {
 	s := &server{t: t, store: memstore.New()}
 	s.db = engine.Open(s.store, engine.Config{})
 	routes := admin.Routes(s.db, func(table string) { s.deleted = append(s.deleted, table) })
-	s.handler = api.New(slog.New(slog.DiscardHandler), slices.Concat(routes, admin.MetadataRoutes(s.db, s.store), write.Routes(s.db), query.Routes(s.db))...)
+	s.handler = api.New(api.Config{Guard: api.OpenGuard()}, slices.Concat(routes, admin.MetadataRoutes(s.db, s.store), write.Routes(s.db), query.Routes(s.db))...)
 	return s
 }
 

@@ -5,6 +5,7 @@ package query
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/token"
 	"github.com/casementdb/casement/internal/version"
 	"github.com/casementdb/casement/internal/wire/kairos"
 )
@@ -25,19 +27,19 @@ func Routes(db *engine.DB) []route.Route { return RoutesWithSaver(db, kairos.Sav
 func RoutesWithSaver(db *engine.DB, save kairos.Saver) []route.Route {
 	h := handlers{db, save, new(running)}
 	return []route.Route{
-		{Method: http.MethodPost, Path: "/api/v1/datapoints/query", Handler: h.answer(postedQuery, h.points)},
-		{Method: http.MethodGet, Path: "/api/v1/datapoints/query", Handler: h.answer(queryInURL, h.points)},
-		{Method: http.MethodPost, Path: "/api/v1/datapoints/query/tags", Handler: h.answer(postedQuery, tags)},
-		{Method: http.MethodGet, Path: "/api/v1/features", Handler: features},
-		{Method: http.MethodGet, Path: "/api/v1/features/{feature}", Handler: feature},
-		{Method: http.MethodGet, Path: "/api/v1/metricnames", Handler: h.list(metricNames)},
-		{Method: http.MethodGet, Path: "/api/v1/tagnames", Handler: h.list(tagNames)},
-		{Method: http.MethodGet, Path: "/api/v1/tagvalues", Handler: h.list(tagValues)},
-		{Method: http.MethodGet, Path: "/api/v1/admin/runningqueries", Handler: h.runningQueries},
-		{Method: http.MethodGet, Path: "/api/v1/admin/killquery/{hash}", Handler: h.killQuery},
-		{Method: http.MethodGet, Path: "/api/v1/version", Handler: h.version},
-		{Method: http.MethodGet, Path: "/api/v1/health/check", Handler: h.healthCheck},
-		{Method: http.MethodGet, Path: "/api/v1/health/status", Handler: h.healthStatus},
+		{Method: http.MethodPost, Path: "/api/v1/datapoints/query", Scope: route.Read, Handler: h.answer(postedQuery, h.points)},
+		{Method: http.MethodGet, Path: "/api/v1/datapoints/query", Scope: route.Read, Handler: h.answer(queryInURL, h.points)},
+		{Method: http.MethodPost, Path: "/api/v1/datapoints/query/tags", Scope: route.Read, Handler: h.answer(postedQuery, tags)},
+		{Method: http.MethodGet, Path: "/api/v1/features", Scope: route.Read, Handler: features},
+		{Method: http.MethodGet, Path: "/api/v1/features/{feature}", Scope: route.Read, Handler: feature},
+		{Method: http.MethodGet, Path: "/api/v1/metricnames", Scope: route.Read, Handler: h.list(metricNames)},
+		{Method: http.MethodGet, Path: "/api/v1/tagnames", Scope: route.Read, Handler: h.list(tagNames)},
+		{Method: http.MethodGet, Path: "/api/v1/tagvalues", Scope: route.Read, Handler: h.list(tagValues)},
+		{Method: http.MethodGet, Path: "/api/v1/admin/runningqueries", Scope: route.Admin, Handler: h.runningQueries},
+		{Method: http.MethodGet, Path: "/api/v1/admin/killquery/{hash}", Scope: route.Admin, Handler: h.killQuery},
+		{Method: http.MethodGet, Path: "/api/v1/version", Scope: route.Read, Handler: h.version},
+		{Method: http.MethodGet, Path: "/api/v1/health/check", Scope: route.Public, Handler: h.healthCheck},
+		{Method: http.MethodGet, Path: "/api/v1/health/status", Scope: route.Public, Handler: h.healthStatus},
 	}
 }
 
@@ -85,6 +87,9 @@ func (h handlers) points(ctx context.Context, table *engine.Table, body []byte, 
 	if request.Saves() && h.save == nil {
 		return route.Errorf(http.StatusForbidden, "save_as writes points, which is not allowed here")
 	}
+	if request.Saves() && route.Require(ctx, route.Write, table.Name()) != nil {
+		return route.Errorf(http.StatusForbidden, "save_as writes points, so it needs a token with the scopes read and write")
+	}
 	return request.Run(ctx, table, h.save, w)
 }
 
@@ -109,10 +114,15 @@ func (h handlers) version(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h handlers) healthCheck(w http.ResponseWriter, r *http.Request) error {
-	if err := h.db.Check(r.Context()); err != nil {
+	err := h.db.Check(r.Context())
+	switch {
+	case err == nil:
+		return route.NoContent(w)
+	case route.Require(r.Context(), route.Admin, token.AllTables) == nil:
 		return route.Errorf(http.StatusInternalServerError, "%v", err)
+	default: // the cause names the bucket, so only the log gets it
+		return fmt.Errorf("%w: %w", route.Errorf(http.StatusInternalServerError, "the store cannot be used"), err)
 	}
-	return route.NoContent(w)
 }
 
 // healthStatus keeps KairosDB's names for its checks, which monitors look for. A

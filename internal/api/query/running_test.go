@@ -3,7 +3,6 @@ package query_test
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net/http/httptest"
 	"regexp"
 	"strings"
@@ -30,7 +29,7 @@ func TestRunningQueriesAreListedUntilKilledOrAbandoned(t *testing.T) {
 		if _, err := db.CreateTable(t.Context(), "other", engine.DefaultOptions()); err != nil {
 			t.Fatal(err)
 		}
-		handler := api.New(slog.New(slog.DiscardHandler), query.Routes(db)...)
+		handler := api.New(api.Config{Guard: api.OpenGuard()}, query.Routes(db)...)
 		call := func(ctx context.Context, method, path, body string) string {
 			w := httptest.NewRecorder()
 			handler.ServeHTTP(w, httptest.NewRequestWithContext(ctx, method, path, strings.NewReader(body)))

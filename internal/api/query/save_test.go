@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -24,7 +23,7 @@ const (
 // withSaver returns another server of the same database.
 func (s *server) withSaver(t *testing.T, save kairos.Saver) *server {
 	other := *s
-	other.Server = httptest.NewServer(api.New(slog.New(slog.DiscardHandler), query.RoutesWithSaver(s.db, save)...))
+	other.Server = httptest.NewServer(api.New(api.Config{Guard: api.OpenGuard()}, query.RoutesWithSaver(s.db, save)...))
 	t.Cleanup(other.Close)
 	return &other
 }

@@ -2,7 +2,6 @@ package query_test
 
 import (
 	"io"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"reflect"
@@ -32,7 +31,7 @@ type server struct {
 func newServer(t *testing.T) *server {
 	store := storewrap.NewOutage(memstore.New())
 	db := engine.Open(store, engine.Config{})
-	s := httptest.NewServer(api.New(slog.New(slog.DiscardHandler), slices.Concat(write.Routes(db), query.Routes(db))...))
+	s := httptest.NewServer(api.New(api.Config{Guard: api.OpenGuard()}, slices.Concat(write.Routes(db), query.Routes(db))...))
 	t.Cleanup(s.Close)
 	return &server{s, db, store}
 }

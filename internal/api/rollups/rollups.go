@@ -29,18 +29,18 @@ type handlers struct {
 func Routes(db *engine.DB, runner *rollup.Runner, due func(table string)) []route.Route {
 	h := handlers{db, runner, due}
 	return []route.Route{
-		h.route(http.MethodGet, "", h.list),
-		h.route(http.MethodPost, "", h.save),
-		h.route(http.MethodGet, "/{id}", h.get),
-		h.route(http.MethodPut, "/{id}", h.save),
-		h.route(http.MethodDelete, "/{id}", h.delete),
-		h.route(http.MethodGet, "/status/{id}", h.status),
-		h.route(http.MethodGet, "/backfill/{id}", h.backfill),
+		h.route(http.MethodGet, "", route.Read, h.list),
+		h.route(http.MethodPost, "", route.Admin, h.save),
+		h.route(http.MethodGet, "/{id}", route.Read, h.get),
+		h.route(http.MethodPut, "/{id}", route.Admin, h.save),
+		h.route(http.MethodDelete, "/{id}", route.Admin, h.delete),
+		h.route(http.MethodGet, "/status/{id}", route.Read, h.status),
+		h.route(http.MethodGet, "/backfill/{id}", route.Admin, h.backfill),
 	}
 }
 
-func (h handlers) route(method, path string, handle func(http.ResponseWriter, *http.Request, *engine.Table) error) route.Route {
-	return route.Route{Method: method, Path: basePath + path, Handler: func(w http.ResponseWriter, r *http.Request) error {
+func (h handlers) route(method, path string, scope route.Scope, handle func(http.ResponseWriter, *http.Request, *engine.Table) error) route.Route {
+	return route.Route{Method: method, Path: basePath + path, Scope: scope, Handler: func(w http.ResponseWriter, r *http.Request) error {
 		table, err := route.Table(h.db, r)
 		if err != nil {
 			return err

@@ -2,7 +2,6 @@ package rollups_test
 
 import (
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -51,7 +50,7 @@ func newServer(t *testing.T, bucket store.Store) *server {
 		t.Fatal(err)
 	}
 	routes := rollups.Routes(db, rollup.New(db, bucket), func(string) { s.woken++ })
-	s.handler = api.New(slog.New(slog.DiscardHandler), append(append(routes, write.Routes(db)...), query.Routes(db)...)...)
+	s.handler = api.New(api.Config{Guard: api.OpenGuard()}, append(append(routes, write.Routes(db)...), query.Routes(db)...)...)
 	return s
 }
 

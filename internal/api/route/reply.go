@@ -63,6 +63,9 @@ func Fail(w http.ResponseWriter, failure *Error) {
 	if failure.Status == http.StatusServiceUnavailable {
 		header.Set("Retry-After", retryAfterSeconds)
 	}
+	if failure.Status == http.StatusUnauthorized {
+		header.Set("WWW-Authenticate", `Basic realm="Casement"`) // some clients send a password only when asked
+	}
 	w.WriteHeader(failure.Status)
 	body := struct {
 		Errors []string `json:"errors"`

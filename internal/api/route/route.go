@@ -1,5 +1,6 @@
-// Package route is what all HTTP handlers share: finding the table, reading a
-// body within limits, and replying. It imports the engine, and no handler.
+// Package route is what all HTTP handlers share: finding the table, checking a
+// scope, reading a body within limits, and replying. It imports the engine and
+// token, and no handler.
 package route
 
 import (
@@ -13,10 +14,15 @@ import (
 // Route is one method on one path.
 type Route struct {
 	Method string
-	// Path is an http.ServeMux pattern that begins with "/api/". The route is
-	// also served under "/t/{table}".
-	Path    string
-	Handler Handler
+	// Path is an http.ServeMux pattern. Unless AllTables is set, it is the
+	// default table's, and the route is also served under "/t/{table}".
+	Path string
+	// Scope is what the client's token needs on the table. It is required.
+	Scope Scope
+	// AllTables marks a route about the whole database or process. Its token must
+	// not be limited to a table.
+	AllTables bool
+	Handler   Handler
 }
 
 // Handler answers a request, or returns the error to answer it with. An error
@@ -29,7 +35,12 @@ const TableWildcard = "table"
 
 // Table returns the table that the request's path names, or the default one.
 func Table(db *engine.DB, r *http.Request) (*engine.Table, error) {
-	return db.Table(r.Context(), cmp.Or(r.PathValue(TableWildcard), engine.DefaultTable))
+	return db.Table(r.Context(), TableName(r))
+}
+
+// TableName returns the name of the request's Table, which need not exist.
+func TableName(r *http.Request) string {
+	return cmp.Or(r.PathValue(TableWildcard), engine.DefaultTable)
 }
 
 // Precision returns the unit of the request's timestamps.

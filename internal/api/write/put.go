@@ -15,8 +15,12 @@ import (
 // put serves OpenTSDB's route, whose clients drop a batch on any 4xx.
 func (h *handler) put(w http.ResponseWriter, r *http.Request) error {
 	var report opentsdb.Report
-	err := h.store(r, func(body io.Reader, sink intake.Sink) (err error) {
+	err := h.store(r, func(body io.Reader, sink intake.Tally) (err error) {
 		report, err = opentsdb.DecodePut(body, sink)
+		sink.Refused(report.Failed)
+		if report.Malformed != "" {
+			sink.Refused(1)
+		}
 		return err
 	})
 	if late, ok := errors.AsType[*route.Error](err); ok && late.Status == http.StatusRequestTimeout {

@@ -1,7 +1,6 @@
 package write
 
 import (
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -90,7 +89,7 @@ func TestPutUnderStrainIsA503(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := storewrap.NewOutage(memstore.New())
 		busy := &handler{db: engine.Open(s, engine.Config{}), budget: newBudget(0), maxPoints: maxPoints}
-		h := api.New(slog.New(slog.DiscardHandler), busy.routes()...)
+		h := api.New(api.Config{Guard: api.OpenGuard()}, busy.routes()...)
 		wantReply(t, post(h, put, goodPut), 204, "")
 
 		w := httptest.NewRecorder()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/telemetry"
 	"github.com/casementdb/casement/internal/wire/intake"
 	"github.com/casementdb/casement/internal/wire/kairos"
 )
@@ -25,8 +26,8 @@ func Routes(db *engine.DB) []route.Route {
 
 func (h *handler) routes() []route.Route {
 	return []route.Route{
-		{Method: http.MethodPost, Path: "/api/v1/datapoints", Handler: h.datapoints},
-		{Method: http.MethodPost, Path: "/api/put", Handler: h.put},
+		{Method: http.MethodPost, Path: "/api/v1/datapoints", Scope: route.Write, Handler: h.datapoints},
+		{Method: http.MethodPost, Path: "/api/put", Scope: route.Write, Handler: h.put},
 	}
 }
 
@@ -42,7 +43,7 @@ func (h *handler) datapoints(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	var problems []string
-	err = h.store(r, func(body io.Reader, sink intake.Sink) (err error) {
+	err = h.store(r, func(body io.Reader, sink intake.Tally) (err error) {
 		problems, err = kairos.DecodeWrite(body, precision, sink)
 		return err
 	})
@@ -61,7 +62,7 @@ func acknowledge(w http.ResponseWriter, problems []string) error {
 
 // store returns nil once the points that decode gave to the sink are durable.
 // Its error outranks any bad point: a client never retries a 400.
-func (h *handler) store(r *http.Request, decode func(body io.Reader, sink intake.Sink) error) error {
+func (h *handler) store(r *http.Request, decode func(body io.Reader, sink intake.Tally) error) error {
 	ctx := r.Context()
 	table, err := route.Table(h.db, r)
 	if err != nil {
@@ -82,19 +83,27 @@ func (h *handler) store(r *http.Request, decode func(body io.Reader, sink intake
 	}
 	defer batch.Release()
 
-	if err := decode(claim.meter(body), cappedBatch{batch, h.maxPoints}); err != nil {
+	sink := &cappedBatch{Batch: batch, maxPoints: h.maxPoints}
+	if err := decode(claim.meter(body), sink); err != nil {
 		return err
 	}
-	return table.Write(ctx, batch)
+	if err := table.Write(ctx, batch); err != nil {
+		return err
+	}
+	telemetry.CountPoints(ctx, batch.Len(), sink.refused)
+	return nil
 }
 
 // cappedBatch bounds the points, which can take more memory than their text.
 type cappedBatch struct {
 	*engine.Batch
 	maxPoints int
+	refused   int
 }
 
-func (b cappedBatch) Add(series engine.Series, at time.Time, value engine.Value, ttl time.Duration) error {
+func (b *cappedBatch) Refused(points int) { b.refused += points }
+
+func (b *cappedBatch) Add(series engine.Series, at time.Time, value engine.Value, ttl time.Duration) error {
 	if b.Len() >= b.maxPoints {
 		return route.Errorf(http.StatusRequestEntityTooLarge, "the request has more points than the limit of %d", b.maxPoints)
 	}

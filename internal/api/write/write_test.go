@@ -3,7 +3,6 @@ package write
 import (
 	"bytes"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -24,7 +23,7 @@ const (
 )
 
 func newHandler(s store.Store) http.Handler {
-	return api.New(slog.New(slog.DiscardHandler), Routes(engine.Open(s, engine.Config{}))...)
+	return api.New(api.Config{Guard: api.OpenGuard()}, Routes(engine.Open(s, engine.Config{}))...)
 }
 
 func post(h http.Handler, target, body string) *httptest.ResponseRecorder {
@@ -150,7 +149,7 @@ func TestRequestLimits(t *testing.T) {
 	wantReply(t, post(h, datapoints, `{"name":"m","tags":{"a":"b"},"datapoints":[`+windows.String()[1:]+"]}"), 400, "windows")
 
 	few := &handler{db: engine.Open(s, engine.Config{}), budget: newBudget(budgetBytes), maxPoints: 2}
-	h = api.New(slog.New(slog.DiscardHandler), few.routes()...)
+	h = api.New(api.Config{Guard: api.OpenGuard()}, few.routes()...)
 	wantReply(t, post(h, datapoints, `{"name":"m","tags":{"a":"b"},"datapoints":[[1,1],[2,2],[3,3]]}`), 413, "limit of 2")
 	wantValues(t, s, engine.DefaultTable, "m", "[]")
 }

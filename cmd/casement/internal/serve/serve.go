@@ -94,7 +94,7 @@ func Run(ctx context.Context, bucket store.Store, config Config) error {
 	routes := slices.Concat(write.Routes(db), query.Routes(db), admin.Routes(db, schedule.TickSoon))
 	routes = slices.Concat(routes, admin.MetadataRoutes(db, bucket), admin.ScheduleRoutes(db, scheduled))
 	routes = append(routes, rollups.Routes(db, runner, schedule.RollUpSoon)...)
-	err = serveHTTP(ctx, api.New(config.Log, routes...), webListener, config.Log)
+	err = serveHTTP(ctx, api.New(api.Config{Log: config.Log, Guard: api.LocalGuard(bucket, "")}, routes...), webListener, config.Log)
 	stop()
 	maintenance.Wait()
 	return errors.Join(err, <-telnetDone)

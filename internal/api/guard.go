@@ -1,0 +1,109 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/token"
+)
+
+// Guard finds out what the client of a request may do.
+type Guard interface {
+	admit(r *http.Request, trusted origins) (token.Grant, error)
+}
+
+// TokenGuard always asks for a token. It reads the keys under token.Prefix, and
+// lists them.
+func TokenGuard(bucket store.Store) Guard { return tokenGuard{token.NewChecker(bucket)} }
+
+// LocalGuard is for a server on loopback. Until a token has been made, it is an
+// OpenGuard for requests addressed to localhost, an IP address or host. From
+// then on it is a TokenGuard.
+func LocalGuard(bucket store.Store, host string) Guard {
+	return localGuard{token.NewWatcher(bucket), TokenGuard(bucket), host}
+}
+
+// OpenGuard lets anyone do anything, except the web pages of other sites.
+func OpenGuard() Guard { return openGuard{} }
+
+// uncheckedError hides its cause from the client, who may be anyone.
+type uncheckedError struct{ cause error }
+
+func (e uncheckedError) Error() string { return fmt.Sprint("checking the token: ", e.cause) }
+
+func (uncheckedError) Unwrap() error {
+	return route.Errorf(http.StatusServiceUnavailable, "the store's tokens cannot be checked now; the server's log has the cause")
+}
+
+type tokenGuard struct{ tokens *token.Checker }
+
+func (g tokenGuard) admit(r *http.Request, _ origins) (token.Grant, error) {
+	secret := secretOf(r)
+	if secret == "" {
+		return token.Grant{}, route.Errorf(http.StatusUnauthorized,
+			"this needs a token: send it as \"Authorization: Bearer TOKEN\", or as the password of Basic authentication")
+	}
+	grant, err := g.tokens.Check(r.Context(), secret)
+	if errors.Is(err, token.ErrMalformed) || errors.Is(err, token.ErrUnknown) {
+		return token.Grant{}, route.Errorf(http.StatusUnauthorized, "%v", err)
+	} else if err != nil {
+		return token.Grant{}, uncheckedError{err}
+	}
+	return grant, nil
+}
+
+// secretOf drops the line end that a token read from a file tends to keep.
+func secretOf(r *http.Request) string {
+	if _, password, ok := r.BasicAuth(); ok {
+		return strings.TrimSpace(password)
+	}
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "Bearer") || strings.EqualFold(scheme, "Token") { // InfluxDB's clients say Token
+		return strings.TrimSpace(secret)
+	}
+	return ""
+}
+
+type localGuard struct {
+	watcher *token.Watcher
+	closed  Guard
+	host    string
+}
+
+func (g localGuard) admit(r *http.Request, trusted origins) (token.Grant, error) {
+	switch made, err := g.watcher.EverMade(r.Context()); {
+	case err != nil:
+		return token.Grant{}, uncheckedError{err}
+	case made:
+		return g.closed.admit(r, trusted)
+	case !g.isOwn(r.Host):
+		return token.Grant{}, route.Errorf(http.StatusForbidden,
+			"the host name %.100q is refused while the server has no token: use localhost, or make one with casement token create", r.Host)
+	}
+	return openGuard{}.admit(r, trusted)
+}
+
+// isOwn refuses the names that another site could point at this machine, which
+// would make its pages look like the server's own.
+func (g localGuard) isOwn(hostPort string) bool {
+	host := strings.ToLower((&url.URL{Host: hostPort}).Hostname())
+	if _, err := netip.ParseAddr(host); err == nil {
+		return true
+	}
+	return host == "" || strings.TrimSuffix(host, ".") == "localhost" || strings.EqualFold(host, g.host)
+}
+
+type openGuard struct{}
+
+func (openGuard) admit(r *http.Request, trusted origins) (token.Grant, error) {
+	if err := trusted.refuseOthers(r); err != nil {
+		return token.Grant{}, err
+	}
+	return token.Grant{Scopes: []token.Scope{token.Admin}}, nil
+}
