@@ -1,6 +1,6 @@
 // Package jobs is the queue and the schedule of maintenance inside one process.
 // It keeps nothing that matters: a tick finds again whatever it drops or forgets.
-// It imports the engine, rollup and storewrap.
+// It imports the engine, rollup, storewrap and telemetry.
 package jobs
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/casementdb/casement/engine/store"
 	"github.com/casementdb/casement/internal/rollup"
 	"github.com/casementdb/casement/internal/storewrap"
+	"github.com/casementdb/casement/internal/telemetry"
 )
 
 const (
@@ -87,6 +88,7 @@ func (s *Schedule) Run(ctx context.Context, db *engine.DB, rollups *rollup.Runne
 		parked := map[string]int{}
 		s.ticks.work(ctx, func(ctx context.Context, table string) {
 			if due, ok := s.tick(ctx, db, table); ok {
+				telemetry.ReportTick(ctx, table, due)
 				s.reportParked(table, parked[table], due.Parked)
 				parked[table] = due.Parked
 			}

@@ -43,14 +43,10 @@ type definition struct {
 // missing data for good news.
 func (m *Meter) Flush(w io.Writer, stack string) error {
 	m.mu.Lock()
-	reading, busy := m.reading, m.busy
-	m.reading, m.busy = Reading{}, false
+	reading, busy := m.readLocked(), m.busy
+	m.reading, m.ticks, m.busy = Reading{}, nil, false
 	m.mu.Unlock()
 
-	var all Upkeep
-	for _, table := range reading.Tables {
-		all.Lag, all.Parked = max(all.Lag, table.Lag), all.Parked+table.Parked
-	}
 	line := embeddedLine{Stack: stack, Values: map[string]int64{}}
 	var metrics []definition
 	for _, v := range []struct {
@@ -64,8 +60,8 @@ func (m *Meter) Flush(w io.Writer, stack string) error {
 		{"StoreRequestsPut", "Count", reading.StoreRequests.Put, busy},
 		{"StoreRequestsList", "Count", reading.StoreRequests.List, busy},
 		{"StoreRequestsDelete", "Count", reading.StoreRequests.Delete, busy},
-		{"LagSeconds", "Seconds", int64(all.Lag / time.Second), true},
-		{"ParkedWindows", "Count", int64(all.Parked), true},
+		{"LagSeconds", "Seconds", int64(reading.Lag / time.Second), true},
+		{"ParkedWindows", "Count", int64(reading.Parked), true},
 		{"Errors", "Count", reading.Errors, true},
 	} {
 		if v.value == 0 {

@@ -6,7 +6,6 @@ package telemetry
 
 import (
 	"context"
-	"maps"
 	"sync"
 	"time"
 
@@ -20,6 +19,7 @@ import (
 type Meter struct {
 	mu      sync.Mutex
 	reading Reading
+	ticks   map[string]upkeep // the latest of each table
 	busy    bool
 }
 
@@ -29,8 +29,9 @@ type Reading struct {
 	StoreRequests               StoreRequests
 	// Errors is the number of lines logged at slog.LevelError.
 	Errors int64
-	// Tables has what the latest tick of each table found.
-	Tables map[string]Upkeep
+	// Lag is the greatest, and Parked the sum, of what each table's latest tick found.
+	Lag    time.Duration
+	Parked int
 }
 
 // StoreRequests counts requests, failed ones too, by the kinds that S3 prices.
@@ -39,18 +40,24 @@ type StoreRequests struct {
 	Get, Put, List, Delete int64
 }
 
-// Upkeep is how a table's maintenance is doing, as in engine.Due.
-type Upkeep struct {
-	Lag    time.Duration
-	Parked int
+type upkeep struct {
+	lag    time.Duration
+	parked int
 }
 
 // Read returns the counts so far.
 func (m *Meter) Read() Reading {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	return m.readLocked()
+}
+
+func (m *Meter) readLocked() Reading {
 	reading := m.reading
-	reading.Tables = maps.Clone(reading.Tables)
+	for _, table := range m.ticks {
+		reading.Lag = max(reading.Lag, table.lag)
+		reading.Parked += table.parked
+	}
 	return reading
 }
 
@@ -112,10 +119,10 @@ func CountPoints(ctx context.Context, stored, refused int) {
 // ReportTick notes what a table's Tick found.
 func ReportTick(ctx context.Context, table string, due engine.Due) {
 	report(ctx, func(m *Meter) {
-		if m.reading.Tables == nil {
-			m.reading.Tables = map[string]Upkeep{}
+		if m.ticks == nil {
+			m.ticks = map[string]upkeep{}
 		}
-		m.reading.Tables[table] = Upkeep{Lag: due.Lag, Parked: due.Parked}
+		m.ticks[table] = upkeep{due.Lag, due.Parked}
 	})
 }
 

@@ -24,3 +24,11 @@ type Sink interface {
 	Series(metric string, tags []engine.Tag) (engine.Series, error)
 	Add(series engine.Series, at time.Time, value engine.Value, ttl time.Duration) error
 }
+
+// Tally is a Sink that wants to know how many points a decoder left out, which
+// the problems do not tell: one bad name refuses all the points of its metric.
+type Tally interface {
+	Sink
+	// Refused counts more points. What could not be read as points counts as one.
+	Refused(points int)
+}

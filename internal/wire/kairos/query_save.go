@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/telemetry"
 )
 
 // A batch of saved points stays well within what one Write takes.
@@ -35,6 +36,7 @@ func SaveToTable(ctx context.Context, table *engine.Table, saved []engine.Saved)
 		if err := table.Write(ctx, batch); err != nil {
 			return fmt.Errorf("save_as: %w", err)
 		}
+		telemetry.CountPoints(ctx, batch.Len(), 0)
 	}
 	return nil
 }

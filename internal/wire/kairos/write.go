@@ -13,7 +13,8 @@ import (
 
 // DecodeWrite passes every good point in r to sink, and returns what was wrong
 // with the others, in input order. Malformed JSON is the last such problem.
-// Timestamps count units of precision, which is at most a second.
+// Timestamps count units of precision, which is at most a second. A sink that is
+// an intake.Tally learns the number of the others.
 //
 // The error is r's or the sink's. Memory grows with the largest metric object,
 // and not with the length of r.
@@ -32,6 +33,10 @@ func DecodeWrite(r io.Reader, precision time.Duration, sink intake.Sink) (proble
 	}
 	if malformed {
 		d.problems = append(d.problems, malformedWrite(fault))
+		d.refused++
+	}
+	if tally, ok := sink.(intake.Tally); ok {
+		tally.Refused(d.refused)
 	}
 	return d.problems, nil
 }
@@ -54,13 +59,14 @@ type writeDecoder struct {
 	metric    heldMetric
 	problems  []string
 	unlisted  int
+	refused   int // points
 }
 
 var writeDecoders = sync.Pool{New: func() any { return new(writeDecoder) }}
 
 func (d *writeDecoder) release() {
 	if d.json.WorthPooling() {
-		d.sink, d.problems, d.unlisted = nil, nil, 0
+		d.sink, d.problems, d.unlisted, d.refused = nil, nil, 0, 0
 		writeDecoders.Put(d)
 	}
 }
@@ -72,10 +78,16 @@ func (d *writeDecoder) decodeMetric() error {
 			return err
 		}
 		d.refuse(" must be an object.")
+		d.refused++
 		return nil
 	}
 	if err := d.json.Members(d.readMember); err != nil {
 		return err
 	}
-	return d.addMetric()
+	before := d.problemCount()
+	err := d.addMetric()
+	if d.problemCount() > before {
+		d.refused += max(d.metric.offered-d.metric.taken, 1)
+	}
+	return err
 }

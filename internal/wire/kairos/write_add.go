@@ -19,6 +19,9 @@ func (d *writeDecoder) addMetric() error {
 	if m.time.Given() {
 		m.timestamp = m.time
 	}
+	if m.timestamp.Given() || m.value.Kind != 0 {
+		m.offered++
+	}
 	before := d.problemCount()
 	d.checkName()
 	at, value, single := d.checkSinglePoint()
@@ -36,7 +39,7 @@ func (d *writeDecoder) addMetric() error {
 		return d.refusedBySink(singlePoint, err)
 	}
 	if single && d.knownType(m.valueType) {
-		if err := d.refusedBySink(singlePoint, d.sink.Add(series, at, value, ttl)); err != nil {
+		if err := d.addPoint(singlePoint, series, at, value, ttl); err != nil {
 			return err
 		}
 	}
@@ -46,11 +49,19 @@ func (d *writeDecoder) addMetric() error {
 		if entry, wellFormed, rest = cutEntry(rest); !wellFormed {
 			d.refuse("%v must be [timestamp, value] or [timestamp, value, type].", place)
 		} else if at, value, ok := d.checkEntry(place, entry); ok {
-			if err := d.refusedBySink(place, d.sink.Add(series, at, value, ttl)); err != nil {
+			if err := d.addPoint(place, series, at, value, ttl); err != nil {
 				return err
 			}
 		}
 	}
+	return nil
+}
+
+func (d *writeDecoder) addPoint(place pointPlace, series engine.Series, at time.Time, value engine.Value, ttl time.Duration) error {
+	if err := d.sink.Add(series, at, value, ttl); err != nil {
+		return d.refusedBySink(place, err)
+	}
+	d.metric.taken++
 	return nil
 }
 

@@ -19,6 +19,7 @@ type heldMetric struct {
 	// is malformedEntry, and then each element's kind, length and text.
 	points          []byte
 	pointsMalformed bool
+	offered, taken  int // points: in the object, and by the sink
 }
 
 const malformedEntry = 0xff
@@ -62,6 +63,7 @@ func (d *writeDecoder) readPoints() error {
 
 func (d *writeDecoder) readEntry() error {
 	m := &d.metric
+	m.offered++
 	start := len(m.points)
 	if d.json.Peek() != '[' {
 		m.points = append(m.points, malformedEntry)

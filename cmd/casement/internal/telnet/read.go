@@ -52,7 +52,7 @@ func (s *Server) serveConn(stop, storing context.Context, conn net.Conn) {
 	}
 	if len(bytes.TrimSpace(c.held)) > 0 {
 		// It may have been cut inside a value or a tag.
-		c.drop(c.held, errors.New("the connection ended before the line did"))
+		c.drop(storing, c.held, errors.New("the connection ended before the line did"))
 	}
 }
 
@@ -100,7 +100,7 @@ func (c *connection) storeLines(ctx context.Context) {
 
 	rest := input[end:]
 	if overlong(rest) {
-		c.drop(rest, errOverlong)
+		c.drop(ctx, rest, errOverlong)
 		rest, c.skipping = nil, true
 	}
 	if len(c.held) < cap(c.held)/4 && cap(c.held) > maxLineBytes {

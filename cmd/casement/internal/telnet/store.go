@@ -10,6 +10,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/casementdb/casement/internal/telemetry"
 	"github.com/casementdb/casement/internal/version"
 	"github.com/casementdb/casement/internal/wire/kairos"
 )
@@ -80,7 +81,7 @@ func (a *attempt) run(ctx context.Context) (consumed int, err error) {
 			a.versions++
 		}
 		if problem != nil && consumed >= a.reported {
-			a.drop(line, problem)
+			a.drop(ctx, line, problem)
 		}
 		consumed += len(line)
 		a.reported = max(a.reported, consumed)
@@ -112,7 +113,8 @@ func countPuts(lines []byte) (n int64) {
 }
 
 // drop logs a bad line. A reply would block the many clients that never read.
-func (c *connection) drop(line []byte, cause error) {
+func (c *connection) drop(ctx context.Context, line []byte, cause error) {
+	telemetry.CountPoints(ctx, 0, 1)
 	start := bytes.TrimSpace(line[:min(len(line), loggedBytes)])
 	c.server.lineLog.warn("telnet line dropped", "client", c.conn.RemoteAddr(), "line", string(start), "error", cause)
 }

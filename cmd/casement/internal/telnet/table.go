@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/telemetry"
 )
 
 // Each window costs a store request, and a failure repeats them all.
@@ -30,4 +31,10 @@ type tableBatch struct {
 
 func (b tableBatch) Full() bool { return b.Windows() >= maxBatchWindows || b.Bytes() >= maxBatchBytes }
 
-func (b tableBatch) Store(ctx context.Context) error { return b.table.Write(ctx, b.Batch) }
+func (b tableBatch) Store(ctx context.Context) error {
+	if err := b.table.Write(ctx, b.Batch); err != nil {
+		return err
+	}
+	telemetry.CountPoints(ctx, b.Len(), 0)
+	return nil
+}
