@@ -1,0 +1,106 @@
+package template
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// resolver replaces CloudFormation's functions by their values.
+type resolver struct {
+	values     map[string]string // of Ref
+	conditions map[string]yaml.Node
+	services   map[string]string // of each resource, as an ARN names it
+	err        error
+}
+
+func resolve(root *yaml.Node, parameters map[string]string) error {
+	var head struct {
+		Parameters map[string]struct {
+			Default *string `yaml:"Default"`
+		} `yaml:"Parameters"`
+		Conditions map[string]yaml.Node `yaml:"Conditions"`
+		Resources  map[string]struct {
+			Type string `yaml:"Type"`
+		} `yaml:"Resources"`
+	}
+	if err := root.Decode(&head); err != nil {
+		return err
+	}
+	r := &resolver{conditions: head.Conditions, services: map[string]string{}, values: map[string]string{
+		"AWS::StackName": StackName, "AWS::Region": Region, "AWS::AccountId": Account,
+		"AWS::Partition": "aws", "AWS::URLSuffix": "amazonaws.com", "AWS::NoValue": "",
+	}}
+	for name, value := range parameters {
+		if _, known := head.Parameters[name]; !known {
+			return fmt.Errorf("there is no parameter %s", name)
+		}
+		r.values[name] = value
+	}
+	for name, parameter := range head.Parameters {
+		if _, given := parameters[name]; !given && parameter.Default != nil {
+			r.values[name] = *parameter.Default
+		}
+	}
+	for id, resource := range head.Resources {
+		service, _, _ := strings.Cut(strings.TrimPrefix(resource.Type, "AWS::"), "::")
+		r.values[id], r.services[id] = id, strings.Replace(strings.ToLower(service), "serverless", "lambda", 1)
+	}
+	r.walk(root)
+	return r.err
+}
+
+func (r *resolver) walk(n *yaml.Node) {
+	for _, child := range n.Content {
+		r.walk(child)
+	}
+	switch {
+	case n.Tag == "!Ref":
+		n.SetString(r.ref(n.Value))
+	case n.Tag == "!Sub":
+		n.SetString(os.Expand(n.Value, r.ref))
+	case n.Tag == "!GetAtt":
+		n.SetString(r.attribute(n.Value))
+	case n.Tag == "!If" && len(n.Content) == 3:
+		if condition := r.conditions[n.Content[0].Value]; r.holds(&condition) {
+			*n = *n.Content[1]
+		} else {
+			*n = *n.Content[2]
+		}
+	case n.Tag == "!Equals", n.Tag == "!Not": // only conditions hold these
+	case strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!"):
+		r.err = fmt.Errorf("line %d: this %s is not supported", n.Line, n.Tag)
+	}
+}
+
+func (r *resolver) ref(name string) string {
+	value, known := r.values[name]
+	if !known {
+		r.err = fmt.Errorf("%s has no value", name)
+	}
+	return value
+}
+
+func (r *resolver) attribute(path string) string {
+	id, name, _ := strings.Cut(path, ".")
+	if name != "Arn" {
+		return r.ref(id)
+	}
+	return strings.Join([]string{"arn:aws", r.services[id], Region, Account, r.ref(id)}, ":")
+}
+
+func (r *resolver) holds(condition *yaml.Node) bool {
+	r.walk(condition)
+	switch terms := condition.Content; {
+	case condition.Tag == "!Not" && len(terms) == 1:
+		return !r.holds(terms[0])
+	case condition.Tag == "!Equals" && len(terms) == 2:
+		return terms[0].Value == terms[1].Value
+	}
+	r.err = fmt.Errorf("line %d: the condition is unknown or not supported", condition.Line)
+	return false
+}
+
+func logicalID(arn string) string { return arn[strings.LastIndexByte(arn, ':')+1:] }

@@ -1,0 +1,157 @@
+// Package template reads template.yaml, so that the local stack and the tests
+// take routes, events and policies from what is deployed. It knows only the
+// parts of CloudFormation which that file uses, and imports nothing of this module.
+package template
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// The place of the stack that Load describes.
+const (
+	StackName = "casement"
+	Region    = "us-east-1"
+	Account   = "000000000000"
+)
+
+// Stack is a template with its parameters, conditions and references resolved.
+// A resource's Ref is its logical ID, and its ARN ends in ":" and that ID.
+type Stack struct {
+	Functions     map[string]Function // by logical ID
+	Queues        map[string]Queue    // by logical ID
+	Notifications []Notification
+	Alarms        map[string]Alarm
+	Outputs       map[string]string
+}
+
+// Function is a Lambda function, and all that invokes it.
+type Function struct {
+	// Name is its folder in functions/, such as "ingest".
+	Name        string
+	MemoryMB    int
+	Timeout     int // seconds
+	Environment map[string]string
+	Routes      []Route
+	Sources     []Source
+	Schedules   []string // such as "rate(5 minutes)"
+	Policy      []Statement
+}
+
+// Source is a queue that invokes a function.
+type Source struct {
+	Queue               string // the logical ID
+	BatchSize           int
+	BatchWindow         int // seconds
+	ReportsItemFailures bool
+}
+
+// Queue is an SQS queue.
+type Queue struct {
+	VisibilityTimeout int    // seconds
+	DeadLetters       string // a logical ID, or empty
+	MaxReceives       int
+}
+
+// Notification sends the bucket's events for some keys to a queue.
+type Notification struct {
+	Event, Prefix, Suffix string
+	Queue                 string // the logical ID
+}
+
+// Alarm names the metric that an alarm watches.
+type Alarm struct {
+	Namespace string `yaml:"Namespace"`
+	Metric    string `yaml:"MetricName"`
+}
+
+// Load reads a template. BucketName is the one parameter that has no default.
+func Load(file string, parameters map[string]string) (*Stack, error) {
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	stack, err := parse(text, parameters)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	return stack, nil
+}
+
+func parse(text []byte, parameters map[string]string) (*Stack, error) {
+	var root yaml.Node
+	if err := yaml.Unmarshal(text, &root); err != nil {
+		return nil, err
+	}
+	if err := resolve(&root, parameters); err != nil {
+		return nil, err
+	}
+	var doc document
+	if err := root.Decode(&doc); err != nil {
+		return nil, err
+	}
+	stack := &Stack{Functions: map[string]Function{}, Queues: map[string]Queue{}, Alarms: map[string]Alarm{}, Outputs: map[string]string{}}
+	for name, output := range doc.Outputs {
+		stack.Outputs[name] = output.Value
+	}
+	for id, r := range doc.Resources {
+		switch p := r.Properties; r.Type {
+		case "AWS::Serverless::Function":
+			function, err := doc.function(p)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", id, err)
+			}
+			stack.Functions[id] = function
+		case "AWS::SQS::Queue":
+			stack.Queues[id] = Queue{p.VisibilityTimeout, logicalID(p.RedrivePolicy.Target), p.RedrivePolicy.MaxReceives}
+		case "AWS::CloudWatch::Alarm":
+			stack.Alarms[id] = p.Alarm
+		case "AWS::S3::Bucket":
+			stack.Notifications = notifications(p)
+		}
+	}
+	return stack, nil
+}
+
+func (d *document) function(p properties) (Function, error) {
+	f := Function{Name: path.Base(p.CodeURI), MemoryMB: p.MemorySize, Timeout: p.Timeout, Environment: map[string]string{}}
+	maps.Copy(f.Environment, d.Globals.Function.Environment.Variables)
+	maps.Copy(f.Environment, p.Environment.Variables)
+	for _, name := range slices.Sorted(maps.Keys(p.Events)) {
+		switch e := p.Events[name].Properties; p.Events[name].Type {
+		case "HttpApi":
+			f.Routes = append(f.Routes, Route{e.Method, e.Path})
+		case "SQS":
+			byItem := slices.Contains(e.FunctionResponseTypes, "ReportBatchItemFailures")
+			f.Sources = append(f.Sources, Source{logicalID(e.Queue), e.BatchSize, e.BatchWindow, byItem})
+		case "Schedule":
+			f.Schedules = append(f.Schedules, e.Schedule)
+		default:
+			return f, fmt.Errorf("the event %s is of the unknown type %q", name, p.Events[name].Type)
+		}
+	}
+	role := d.Resources[logicalID(p.Role)].Properties
+	for _, id := range role.ManagedPolicyArns {
+		f.Policy = append(f.Policy, d.Resources[id].Properties.PolicyDocument.Statement...)
+	}
+	for _, policy := range role.Policies {
+		f.Policy = append(f.Policy, policy.PolicyDocument.Statement...)
+	}
+	return f, nil
+}
+
+func notifications(bucket properties) (all []Notification) {
+	for _, c := range bucket.NotificationConfiguration.QueueConfigurations {
+		filter := map[string]string{}
+		for _, rule := range c.Filter.S3Key.Rules {
+			filter[rule.Name] = rule.Value
+		}
+		all = append(all, Notification{c.Event, filter["prefix"], filter["suffix"], logicalID(c.Queue)})
+	}
+	return all
+}
