@@ -8,16 +8,26 @@ ARGS ?=
 export RAPID_SEED ?= 1
 export RAPID_NOFAILFILE ?= true
 
+FUNCTIONS := ingest query admin backfill compact seal expire rollup
 LINT := .tools/bin/golangci-lint
 
 .DEFAULT_GOAL := help
-.PHONY: help build run test lint tools test-stack
+.PHONY: help functions deploy build run test lint tools test-stack
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/casement
 	CGO_ENABLED=0 go build -o bin/ ./cmd/casement
+
+functions: ## Build the Lambda functions into dist/functions
+	for name in $(FUNCTIONS); do \
+		CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build -tags lambda.norpc -trimpath -ldflags '-s -w' \
+			-o dist/functions/$$name/bootstrap ./functions/$$name || exit; \
+	done
+
+deploy: functions build ## Deploy to AWS with SAM; ARGS sets parameters, such as Retention=3650d
+	go run ./tools/deploy $(ARGS)
 
 run: build ## Serve on ./casement-data; ARGS adds flags
 	bin/casement serve $(ARGS)
