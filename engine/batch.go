@@ -34,12 +34,16 @@ func (t *Table) NewBatch(ctx context.Context) (*Batch, error) {
 // Series checks a metric and its tags, in any order, for use with Add. It fails
 // only with ErrInvalid, and keeps no reference to its arguments.
 func (b *Batch) Series(metric string, tags []Tag) (Series, error) {
-	b.tags = b.tags[:0]
-	for _, tag := range tags {
-		b.tags = append(b.tags, model.Tag(tag))
-	}
+	b.tags = appendTags(b.tags[:0], tags)
 	id, err := b.points.Series(metric, b.tags)
 	return Series{id}, err
+}
+
+func appendTags(dst []model.Tag, tags []Tag) []model.Tag {
+	for _, tag := range tags {
+		dst = append(dst, model.Tag(tag))
+	}
+	return dst
 }
 
 // Add appends a point, which replaces any earlier one of its series and time.

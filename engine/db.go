@@ -23,8 +23,8 @@ const defaultCacheBytes = 128 << 20
 type Config struct {
 	// CacheBytes bounds the cache of indexes and points. Zero means 128 MiB.
 	CacheBytes int64
-	// RoutingBufferBytes bounds the memory that routes an object's rows to their
-	// new windows after WindowSize has changed. Zero means 64 MiB.
+	// RoutingBufferBytes bounds the memory that routes rows to their windows, in a
+	// Load and after WindowSize has changed. Zero means 64 MiB.
 	RoutingBufferBytes int64
 }
 
@@ -66,10 +66,11 @@ func (db *DB) Table(ctx context.Context, name string) (*Table, error) {
 	defer db.mu.Unlock()
 	if db.tables[name] == nil {
 		db.tables[name] = &Table{
-			stored:     stored,
-			writer:     ingest.NewWriter(stored),
-			scanner:    scan.New(stored, db.objects),
-			maintainer: maintain.New(stored, db.objects, maintain.Config{RoutingBuffer: db.config.RoutingBufferBytes}),
+			stored:        stored,
+			routingBuffer: db.config.RoutingBufferBytes,
+			writer:        ingest.NewWriter(stored),
+			scanner:       scan.New(stored, db.objects),
+			maintainer:    maintain.New(stored, db.objects, maintain.Config{RoutingBuffer: db.config.RoutingBufferBytes}),
 		}
 	}
 	return db.tables[name], nil

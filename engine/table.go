@@ -18,6 +18,8 @@ type Table struct {
 	writer     *ingest.Writer
 	scanner    *scan.Scanner
 	maintainer *maintain.Maintainer
+
+	routingBuffer int64
 }
 
 // Name returns the table's name.

@@ -134,3 +134,10 @@ type Part struct {
 	Number  int
 	Version Version
 }
+
+// VersionDeleter is what a Store may also be, if it can keep this promise.
+type VersionDeleter interface {
+	// DeleteVersion removes an object only if it has this version at that very
+	// moment, and otherwise fails with ErrConflict or ErrNotFound.
+	DeleteVersion(ctx context.Context, key string, version Version) error
+}

@@ -77,10 +77,23 @@ func (b *Batch) Release() {
 	if b.Bytes() > maxPooledBytes {
 		return
 	}
+	b.emptyBut(0)
+	b.state = nil
+	batches.Put(b)
+}
+
+// emptyBut drops all points and series but this one, if not 0, and returns its new ID.
+func (b *Batch) emptyBut(id SeriesID) SeriesID {
 	clear(b.byHash)
 	clear(b.windows)
-	*b = Batch{chars: b.chars[:0], series: b.series[:0], points: b.points[:0], byHash: b.byHash, windows: b.windows}
-	batches.Put(b)
+	old := *b
+	b.chars, b.series, b.points = b.chars[:0], b.series[:0], b.points[:0]
+	b.texts, b.textBytes, b.lastWindow = nil, 0, model.Never()
+	if id == 0 {
+		return 0
+	}
+	kept := old.series[id-1]
+	return b.intern(append(b.chars, old.chars[kept.start:kept.end]...), int(kept.tags-kept.start))
 }
 
 // Series checks a metric and its tags, which it sorts, and returns their ID.
@@ -91,26 +104,28 @@ func (b *Batch) Series(metric string, tags []model.Tag) (SeriesID, error) {
 	if b.Bytes() > maxBatchBytes {
 		return 0, errBatchFull
 	}
-	start := len(b.chars)
 	chars, err := model.AppendTags(append(b.chars, metric...), tags)
 	if err != nil {
 		return 0, err
 	}
-	added := series{
-		start: uint32(start), tags: uint32(start + len(metric)), end: uint32(len(chars)),
-		hash: xxhash.Sum64(chars[start:]),
-	}
+	return b.intern(chars, len(b.chars)+len(metric)), nil
+}
+
+// intern returns the ID of the series by which chars is longer than the batch's.
+func (b *Batch) intern(chars []byte, tagsStart int) SeriesID {
+	start := len(b.chars)
+	added := series{start: uint32(start), tags: uint32(tagsStart), end: uint32(len(chars)), hash: xxhash.Sum64(chars[start:])}
 	b.chars = chars
 	for slot := added.hash; ; slot++ { // the next slot, if two keys share a hash
 		id, taken := b.byHash[slot]
 		if !taken {
 			b.series = append(b.series, added)
 			b.byHash[slot] = SeriesID(len(b.series))
-			return SeriesID(len(b.series)), nil
+			return SeriesID(len(b.series))
 		}
 		if b.key(b.series[id-1]) == b.key(added) {
 			b.chars = chars[:start]
-			return id, nil
+			return id
 		}
 	}
 }
@@ -150,9 +165,7 @@ func (b *Batch) Add(id SeriesID, at time.Time, value model.Value, ttl time.Durat
 		if !utf8.ValidString(value.Text) {
 			return fault.Invalidf("a text value is not valid UTF-8")
 		}
-		p.bits = uint64(len(b.texts))
-		b.texts = append(b.texts, strings.Clone(value.Text))
-		b.textBytes += len(value.Text) + int(unsafe.Sizeof(""))
+		p.bits = b.addText(strings.Clone(value.Text))
 	}
 	b.points = append(b.points, p)
 
@@ -162,6 +175,12 @@ func (b *Batch) Add(id SeriesID, at time.Time, value model.Value, ttl time.Durat
 		b.windows[window.Start] = struct{}{}
 	}
 	return nil
+}
+
+func (b *Batch) addText(text string) (index uint64) {
+	b.texts = append(b.texts, text)
+	b.textBytes += len(text) + int(unsafe.Sizeof(""))
+	return uint64(len(b.texts) - 1)
 }
 
 func (b *Batch) windowAt(t model.Time) model.Window {

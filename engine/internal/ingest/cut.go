@@ -54,6 +54,13 @@ func (b *Batch) cut() []*piece {
 	return pieces
 }
 
+// cutInOrder is cut with the oldest window first.
+func (b *Batch) cutInOrder() []*piece {
+	pieces := b.cut()
+	slices.SortStableFunc(pieces, func(x, y *piece) int { return x.lane.window.Compare(y.lane.window) })
+	return pieces
+}
+
 // sortedRows returns the points' indexes for each series and kind, in order of
 // key and time. Only series are compared; points are counted into place.
 func (b *Batch) sortedRows() [][]uint32 {

@@ -73,12 +73,16 @@ func (w *Writer) storeGroup(ctx context.Context, pieces []*piece, encoded func()
 		if err != nil {
 			return err
 		}
-		key := w.table.ObjectKey(lane.window, layout.Segment, lane.partition, id)
-		if _, err := process.Store.Put(ctx, key, data, store.PutOptions{}); err != nil {
-			return fmt.Errorf("storing points: %w", err)
-		}
-		return nil
+		return w.put(ctx, lane, id, data)
 	})
+}
+
+func (w *Writer) put(ctx context.Context, lane laneKey, id model.ID, segment []byte) error {
+	key := w.table.ObjectKey(lane.window, layout.Segment, lane.partition, id)
+	if _, err := w.table.Process.Store.Put(ctx, key, segment, store.PutOptions{}); err != nil {
+		return fmt.Errorf("storing points: %w", err)
+	}
+	return nil
 }
 
 func encodeSegment(ctx context.Context, pieces []*piece, stamp model.Stamp) ([]byte, error) {

@@ -50,7 +50,7 @@ type Maintainer struct {
 func New(table *layout.Table, cached *file.Reader, config Config) *Maintainer {
 	return &Maintainer{
 		config: Config{
-			RoutingBuffer: cmp.Or(config.RoutingBuffer, 64<<20),
+			RoutingBuffer: cmp.Or(config.RoutingBuffer, layout.DefaultRoutingBuffer),
 			FanIn:         max(cmp.Or(config.FanIn, 256), 2),
 			PartBytes:     cmp.Or(config.PartBytes, 8<<20),
 			CheckPoints:   cmp.Or(config.CheckPoints, 4096),

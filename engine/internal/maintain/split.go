@@ -21,9 +21,6 @@ import (
 )
 
 const (
-	// minPieceBytes is the least share of the routing buffer for each window.
-	// With less, a split would make a PUT for every few rows.
-	minPieceBytes  = 32 << 10
 	parallelPieces = 16
 	pointBytes     = 48 // in memory
 	// dropWait is how long a split waits for its Drop before it takes it for lost.
@@ -105,11 +102,11 @@ func (r *router) write(ctx context.Context, c *model.Chunk) error {
 	if r.bytes < buffer {
 		return nil
 	}
-	if buffer < minPieceBytes*int64(len(r.rows)) {
+	if buffer < layout.MinPieceBytes*int64(len(r.rows)) {
 		windows := int64(r.job.Window.Width()/size) + 2
 		return fault.Errorf(errOverflow, "the routing buffer of %s is too small for rows bound for %d windows: "+
 			"raise --routing-buffer (CASEMENT_ROUTING_BUFFER) to %s, or change window_size in smaller steps",
-			humanize.IBytes(uint64(buffer)), len(r.rows), humanize.IBytes(uint64(minPieceBytes*windows)))
+			humanize.IBytes(uint64(buffer)), len(r.rows), humanize.IBytes(uint64(layout.MinPieceBytes*windows)))
 	}
 	return r.save(ctx, nil)
 }

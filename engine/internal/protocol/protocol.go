@@ -42,4 +42,5 @@ const (
 	RuleFixedCheckpoint                   // a resumed seal keeps what it began with
 	RuleFooterTombstones                  // a merge repeats the deletes it applied
 	RuleLateRetirement                    // a tombstone outlives stalled writes
+	RuleStampFirst                        // a load takes its stamp before it asks its journal
 )

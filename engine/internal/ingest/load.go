@@ -1,0 +1,279 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/internal/protocol"
+)
+
+const (
+	// piecesInStep is how many segments are stored between two looks at the clock.
+	piecesInStep = 4 * parallelPieces
+	// saveInterval bounds the work that a crash undoes within a pass.
+	saveInterval = 10 * time.Second
+)
+
+var (
+	errPaused  = errors.New("the load has stopped short of its deadline")
+	errChanged = errors.New("the points are not those that the progress counts")
+)
+
+// Journal keeps a load's progress where a rival run finds it.
+type Journal interface {
+	// Confirm fails if another run has taken the load over.
+	Confirm(ctx context.Context) error
+	// Save fails likewise.
+	Save(ctx context.Context, progress Progress) error
+}
+
+// LoadOptions shape one run of a load.
+type LoadOptions struct {
+	Journal     Journal // nil if no other run will follow
+	Progress    Progress
+	BufferBytes int64
+	DryRun      bool
+}
+
+// Loaded is what a load has stored, in all its runs.
+type Loaded struct {
+	Points      int64
+	First, Last time.Time
+	Windows     int64
+	Unfinished  bool
+}
+
+// Loader stores points of any number and order in bounded memory. It works in
+// passes: it reads until the buffer is worth storing, spilling it for as long as
+// it is not, and then stores the pass window by window.
+type Loader struct {
+	ctx     context.Context // of the Load that it lasts for
+	writer  *Writer
+	options LoadOptions
+	clock   loadClock
+
+	batch  *Batch
+	series SeriesID // the last that Series returned
+	spill  spill
+
+	progress Progress
+	read     cursor
+	taken    int64
+	times    model.Range
+	windows  roaring64.Bitmap
+	loaded   Loaded
+}
+
+// Load stores the points that fill gives to its Loader. Each run of a load must
+// give the same ones; if it does not, fill is called again and all are stored.
+func (w *Writer) Load(ctx context.Context, options LoadOptions, fill func(*Loader) error) (Loaded, error) {
+	readState := w.table.WritableState
+	if options.DryRun {
+		readState = w.table.State
+	}
+	state, err := readState(ctx)
+	if err != nil {
+		return Loaded{}, err
+	}
+	batch := newBatch(state, w.table.Process.Now())
+	l := &Loader{
+		ctx: ctx, writer: w, options: options, clock: newLoadClock(ctx, w.table.Process.Now),
+		batch: batch, progress: options.Progress, times: model.Never(),
+	}
+	if err = fill(l); err == nil {
+		err = l.finish()
+	}
+	l.spill.close()
+	batch.Release()
+
+	switch {
+	case errors.Is(err, errChanged):
+		options.Progress = Progress{}
+		return w.Load(ctx, options, fill)
+	case errors.Is(err, errPaused):
+		l.loaded.Unfinished, err = true, nil
+	}
+	return l.loaded, err
+}
+
+// Series checks the series of the points that follow.
+func (l *Loader) Series(metric string, tags []model.Tag) (err error) {
+	l.series = 0
+	if err := l.makeRoom(); err != nil {
+		return err
+	}
+	l.series, err = l.batch.Series(metric, tags)
+	return err
+}
+
+// Add takes a point of the last Series.
+func (l *Loader) Add(at time.Time, value model.Value, ttl time.Duration) error {
+	if err := l.makeRoom(); err != nil {
+		return err
+	}
+	b := l.batch
+	refused := b.Add(l.series, at, value, ttl)
+	if refused == nil {
+		last := len(b.points) - 1
+		t := b.points[last].time
+		l.taken++
+		l.times = l.times.Union(model.Range{Min: t, Max: t})
+		if l.options.DryRun || l.progress.covers(l.read.count, at) {
+			b.points = b.points[:last]
+		}
+	}
+	// A refused point counts too: retention may refuse in one run what it took in another.
+	if l.series != 0 {
+		l.read.advance(b.series[l.series-1].hash, at, value)
+	}
+	if l.read.count == l.progress.read.count && l.read != l.progress.read {
+		return errChanged
+	}
+	if l.read == l.progress.read && l.progress.inPass() {
+		if err := l.endPass(); err != nil {
+			return err
+		}
+	}
+	return refused
+}
+
+// Windows returns the number of windows that the points so far lie in.
+func (l *Loader) Windows() int64 {
+	for start := range l.batch.windows {
+		l.windows.Add(uint64(start / int64(l.batch.state.Options.WindowSize/time.Second)))
+	}
+	return int64(l.windows.GetCardinality())
+}
+
+func (l *Loader) makeRoom() error {
+	b := l.batch
+	if int64(b.Bytes()) < l.options.BufferBytes {
+		return nil
+	}
+	if b.Len() == 0 {
+		l.emptyBatch()
+		return nil
+	}
+	// An unfinished pass ends where it ended before.
+	free := l.read.count > l.progress.read.count
+	dense := l.spill.empty() && b.Bytes() >= layout.MinPieceBytes*b.Windows()
+	if free && (dense || l.spill.full() || l.clock.halfGone()) {
+		return l.endPass()
+	}
+	defer l.emptyBatch()
+	return l.spill.addRun(b)
+}
+
+func (l *Loader) emptyBatch() {
+	l.Windows()
+	l.series = l.batch.emptyBut(l.series)
+}
+
+func (l *Loader) finish() error {
+	if l.read.count < l.progress.read.count {
+		return errChanged
+	}
+	return l.storePass()
+}
+
+// endPass marks a pass done before the next takes a stamp, so that a run which
+// repeats one cannot undo a later row of the same series and time.
+func (l *Loader) endPass() error {
+	if err := l.storePass(); err != nil {
+		return err
+	}
+	return l.save(Progress{stored: l.read.count, read: l.read})
+}
+
+func (l *Loader) storePass() (err error) {
+	l.Windows()
+	if l.spill.empty() {
+		err = l.storeBatch(l.batch)
+	} else if err = l.spill.addRun(l.batch); err == nil {
+		l.emptyBatch()
+		err = l.spill.drain(l.batch, l.options.BufferBytes, func() error {
+			defer l.emptyBatch()
+			return l.storeBatch(l.batch)
+		})
+	}
+	if err != nil {
+		return err
+	}
+	l.emptyBatch()
+	if unit := l.batch.state.Unit; l.taken > 0 {
+		l.loaded = Loaded{Points: l.taken, First: unit.Time(l.times.Min), Last: unit.Time(l.times.Max), Windows: l.Windows()}
+	}
+	return nil
+}
+
+// storeBatch stores the oldest windows first, so that one time tells how far it
+// has come. The batch may hold only a part of its last window.
+func (l *Loader) storeBatch(b *Batch) error {
+	for step := range slices.Chunk(b.cutInOrder(), piecesInStep) {
+		if _, err := l.writer.table.WritableState(l.ctx); err != nil {
+			return err
+		}
+		group, ctx := errgroup.WithContext(l.ctx)
+		group.SetLimit(parallelPieces)
+		for _, p := range step {
+			group.Go(func() error { return l.writer.storeConfirmed(ctx, p, l.options.Journal) })
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		reached := Progress{stored: l.progress.stored, read: l.read, before: step[len(step)-1].lane.window.Start}
+		if l.clock.saveDue() && step[0].lane.window.Start < reached.before {
+			if err := l.save(reached); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (l *Loader) save(progress Progress) error {
+	l.progress = progress
+	if l.options.Journal == nil {
+		return nil
+	}
+	if err := l.options.Journal.Save(l.ctx, progress); err != nil {
+		return err
+	}
+	if l.clock.saved(); l.clock.nearlyGone() {
+		return errPaused
+	}
+	return nil
+}
+
+// storeConfirmed takes its stamp before it asks the journal. If the load is
+// still its own then, the stamp is older than that of any rival run, and than any
+// write or delete that follows the load's end.
+func (w *Writer) storeConfirmed(ctx context.Context, p *piece, journal Journal) error {
+	process := w.table.Process
+	confirm := func(ctx context.Context, now bool) error {
+		if journal == nil || !now {
+			return nil
+		}
+		return journal.Confirm(ctx)
+	}
+	if err := confirm(ctx, !process.Keeps(protocol.RuleStampFirst)); err != nil {
+		return err
+	}
+	return process.Stamped(ctx, func(ctx context.Context, id model.ID) error {
+		if err := confirm(ctx, process.Keeps(protocol.RuleStampFirst)); err != nil {
+			return err
+		}
+		data, err := encodeSegment(ctx, []*piece{p}, id.Stamp)
+		if err != nil {
+			return err
+		}
+		return w.put(ctx, p.lane, id, data)
+	})
+}

@@ -1,0 +1,83 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"math/bits"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+// cursor is a place in a load's points, with a checksum of those before it.
+type cursor struct {
+	count int64
+	sum   uint64
+}
+
+func (c *cursor) advance(series uint64, at time.Time, value model.Value) {
+	const odd = 0x9e3779b97f4a7c15
+	if value.Type == model.String {
+		value.Bits = xxhash.Sum64String(value.Text)
+	}
+	for _, word := range [...]uint64{series, uint64(at.UnixNano()), value.Bits} {
+		c.sum = bits.RotateLeft64((c.sum^word)*odd, 31)
+	}
+	c.count++
+}
+
+// Progress is how much of a load is stored: the first points, and of the pass
+// that follows them, those before some time.
+type Progress struct {
+	stored int64
+	read   cursor // the end of that pass
+	before int64  // in seconds
+}
+
+func (p *Progress) inPass() bool { return p.stored < p.read.count }
+
+func (p *Progress) covers(point int64, at time.Time) bool {
+	return point < p.stored || point < p.read.count && at.Unix() < p.before
+}
+
+const progressText = "%d/%d/%x/%d"
+
+func (p Progress) String() string {
+	return fmt.Sprintf(progressText, p.stored, p.read.count, p.read.sum, p.before)
+}
+
+// ParseProgress reads what String wrote. Other text is no progress, which is
+// always safe.
+func ParseProgress(text string) (p Progress) {
+	if _, err := fmt.Sscanf(text, progressText, &p.stored, &p.read.count, &p.read.sum, &p.before); err != nil {
+		return Progress{}
+	}
+	return p
+}
+
+// loadClock shares out the time of a run: half at most for reading, and the last
+// fifth in reserve.
+type loadClock struct {
+	now             func() time.Time
+	began, lastSave time.Time
+	allowed         time.Duration // zero if there is no deadline
+}
+
+func newLoadClock(ctx context.Context, now func() time.Time) loadClock {
+	c := loadClock{now: now, began: now(), lastSave: now()}
+	if deadline, ok := ctx.Deadline(); ok {
+		c.allowed = time.Until(deadline)
+	}
+	return c
+}
+
+func (c *loadClock) used(percent time.Duration) bool {
+	return c.allowed != 0 && c.now().Sub(c.began) >= c.allowed/100*percent
+}
+
+func (c *loadClock) halfGone() bool   { return c.used(50) }
+func (c *loadClock) nearlyGone() bool { return c.used(80) }
+func (c *loadClock) saveDue() bool    { return c.nearlyGone() || c.now().Sub(c.lastSave) >= saveInterval }
+func (c *loadClock) saved()           { c.lastSave = c.now() }

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/ingest"
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/fault"
+)
+
+// Journal keeps the progress of a Load that may be run again, even at once by
+// another process. A run begins by making the journal its own.
+type Journal interface {
+	// Confirm fails if another run has begun since. It must ask the place where
+	// the journal is kept each time, and is called concurrently.
+	Confirm(ctx context.Context) error
+	// Save records progress, unless another run has begun since.
+	Save(ctx context.Context, progress string) error
+}
+
+// LoadOptions shape one call of Load.
+type LoadOptions struct {
+	// Journal, unless nil, lets the load stop short of ctx's deadline and go on
+	// later from Progress, which is the last that was saved.
+	Journal  Journal
+	Progress string
+	// DryRun checks and counts the points, and stores none.
+	DryRun bool
+}
+
+// Loaded tells what a Load has stored, with its earlier runs. More may be stored
+// if it failed or is unfinished.
+type Loaded struct {
+	Points      int64
+	First, Last time.Time
+	Windows     int64
+	Unfinished  bool
+}
+
+// Loader takes the points of a Load. It is not safe for concurrent use.
+type Loader struct {
+	points *ingest.Loader
+	last   Series
+	tags   []model.Tag
+}
+
+// Load stores the points that fill gives to its Loader, of any number and in any
+// order. It takes bounded memory and few requests, and a temporary file if the
+// points are far out of order. Of two points of one series and time the later wins.
+//
+// fill begins at the first point in every run, and must return any error of the
+// Loader that is not ErrInvalid. If its points are not those that Progress
+// counts, it is called a second time.
+func (t *Table) Load(ctx context.Context, options LoadOptions, fill func(*Loader) error) (Loaded, error) {
+	run := ingest.LoadOptions{
+		Progress: ingest.ParseProgress(options.Progress), DryRun: options.DryRun,
+		BufferBytes: cmp.Or(t.routingBuffer, layout.DefaultRoutingBuffer),
+	}
+	if options.Journal != nil {
+		run.Journal = textJournal{options.Journal}
+	}
+	loaded, err := t.writer.Load(ctx, run, func(l *ingest.Loader) error { return fill(&Loader{points: l}) })
+	return Loaded(loaded), err
+}
+
+type textJournal struct{ Journal }
+
+func (j textJournal) Save(ctx context.Context, progress ingest.Progress) error {
+	return j.Journal.Save(ctx, progress.String())
+}
+
+// Series is as for a Batch, but its result holds only until the next call.
+func (l *Loader) Series(metric string, tags []Tag) (Series, error) {
+	l.tags = appendTags(l.tags[:0], tags)
+	l.last.id++
+	return l.last, l.points.Series(metric, l.tags)
+}
+
+// Add takes a point of the last Series. An ErrInvalid refuses that point alone.
+func (l *Loader) Add(series Series, at time.Time, value Value, ttl time.Duration) error {
+	if series != l.last {
+		return fault.Invalidf("the series is not the last that this loader returned")
+	}
+	return l.points.Add(at, value.value, ttl)
+}
+
+// Windows returns the number of windows that the points so far lie in. It is too
+// slow to call for each point.
+func (l *Loader) Windows() int64 { return l.points.Windows() }
