@@ -41,7 +41,7 @@ var (
 // Serve starts "casement serve" on the store, and waits until it listens.
 func (s Store) Serve(t testing.TB, flags ...string) *Server {
 	t.Helper()
-	args := append([]string{"serve", "--store", s.Location, "--listen", "127.0.0.1:0", "--telnet", "127.0.0.1:0"}, flags...)
+	args := append([]string{"serve", "--store", s.Location, "--listen", "127.0.0.1:0", "--telnet", "127.0.0.1:0", "--log-format", "text"}, flags...)
 	server := &Server{Process: Start(t, s.Env, Binary(t), args...)}
 	server.Await(t, func() error {
 		log := server.Log()

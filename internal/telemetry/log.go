@@ -2,13 +2,14 @@ package telemetry
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 )
 
 // JSONLog returns a log of one JSON object a line, whose errors m counts.
 func (m *Meter) JSONLog(w io.Writer) *slog.Logger {
-	return slog.New(errorCounter{slog.NewJSONHandler(w, &slog.HandlerOptions{ReplaceAttr: durationAsText}), m})
+	return slog.New(errorCounter{slog.NewJSONHandler(w, &slog.HandlerOptions{ReplaceAttr: asText}), m})
 }
 
 // TextLog is JSONLog for people to read.
@@ -16,10 +17,11 @@ func (m *Meter) TextLog(w io.Writer) *slog.Logger {
 	return slog.New(errorCounter{slog.NewTextHandler(w, nil), m})
 }
 
-// durationAsText writes "20s", where slog would write a bare count of nanoseconds.
-func durationAsText(_ []string, attr slog.Attr) slog.Attr {
-	if attr.Value.Kind() == slog.KindDuration {
-		return slog.String(attr.Key, attr.Value.String())
+// asText writes a duration or an address as the text log does, where slog would
+// write nanoseconds or a struct's fields.
+func asText(_ []string, attr slog.Attr) slog.Attr {
+	if value, ok := attr.Value.Any().(fmt.Stringer); ok && attr.Value.Kind() != slog.KindTime {
+		return slog.String(attr.Key, value.String())
 	}
 	return attr
 }

@@ -2,6 +2,7 @@ package telemetry_test
 
 import (
 	"errors"
+	"net"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -85,10 +86,10 @@ func TestLoggedErrorsAreCounted(t *testing.T) {
 		var meter telemetry.Meter
 		var lines strings.Builder
 		log := meter.JSONLog(&lines).With("table", "plant")
-		log.Warn("slow", "after", 20*time.Second)
+		log.Warn("slow", "after", 20*time.Second, "client", &net.TCPAddr{IP: net.IPv6loopback, Port: 7})
 		log.WithGroup("job").Error("failed", "error", errors.New("a\nb"))
 		for _, want := range []string{
-			`"level":"WARN","msg":"slow","table":"plant","after":"20s"}` + "\n",
+			`"level":"WARN","msg":"slow","table":"plant","after":"20s","client":"[::1]:7"}` + "\n",
 			`"level":"ERROR","msg":"failed","table":"plant","job":{"error":"a\nb"}}` + "\n",
 		} {
 			if !strings.Contains(lines.String(), want) {

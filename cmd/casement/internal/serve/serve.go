@@ -3,6 +3,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,7 @@ import (
 	"github.com/casementdb/casement/internal/api/write"
 	"github.com/casementdb/casement/internal/jobs"
 	"github.com/casementdb/casement/internal/rollup"
+	"github.com/casementdb/casement/internal/telemetry"
 )
 
 // Off is the telnet address that turns telnet off.
@@ -45,6 +47,7 @@ type Config struct {
 	NoMaintain  bool // another process maintains the store
 	Engine      engine.Config
 	Log         *slog.Logger
+	Meter       *telemetry.Meter // the one that counts the errors of Log, if any
 }
 
 // Run serves the database in bucket until ctx is done, and then finishes the
@@ -64,6 +67,8 @@ func Run(ctx context.Context, bucket store.Store, config Config) error {
 		defer lineListener.Close()
 		telnetAddress = lineListener.Addr().String()
 	}
+	meter := cmp.Or(config.Meter, new(telemetry.Meter))
+	ctx, bucket = meter.Attach(ctx), meter.Watch(bucket)
 	schedule := jobs.New(config.Log)
 	if !config.NoMaintain {
 		bucket = schedule.Watch(bucket)
@@ -94,6 +99,7 @@ func Run(ctx context.Context, bucket store.Store, config Config) error {
 	routes := slices.Concat(write.Routes(db), query.Routes(db), admin.Routes(db, schedule.TickSoon))
 	routes = slices.Concat(routes, admin.MetadataRoutes(db, bucket), admin.ScheduleRoutes(db, scheduled))
 	routes = append(routes, rollups.Routes(db, runner, schedule.RollUpSoon)...)
+	routes = append(routes, metricsRoute(meter))
 	err = serveHTTP(ctx, api.New(api.Config{Log: config.Log, Guard: api.LocalGuard(bucket, "")}, routes...), webListener, config.Log)
 	stop()
 	maintenance.Wait()
@@ -113,6 +119,7 @@ func check(ctx context.Context, db *engine.DB, table string) (*engine.Table, err
 func serveHTTP(ctx context.Context, handler http.Handler, listener *net.TCPListener, log *slog.Logger) error {
 	server := &http.Server{
 		Handler:           handler,
+		BaseContext:       func(net.Listener) context.Context { return context.WithoutCancel(ctx) },
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       requestTimeout,
 		IdleTimeout:       idleTimeout,
