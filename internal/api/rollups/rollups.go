@@ -45,7 +45,10 @@ func (h handlers) route(method, path string, scope route.Scope, handle func(http
 		if err != nil {
 			return err
 		}
-		if err = handle(w, r, table); errors.Is(err, rollup.ErrNotFound) {
+		if err = h.checkStored(r, scope, table); err == nil {
+			err = handle(w, r, table)
+		}
+		if errors.Is(err, rollup.ErrNotFound) {
 			return route.Errorf(http.StatusNotFound, "%v", err)
 		}
 		return err
@@ -57,9 +60,11 @@ func (h handlers) list(w http.ResponseWriter, r *http.Request, table *engine.Tab
 	if err != nil {
 		return err
 	}
-	posted := make([]jsontext.Value, len(tasks))
-	for i, task := range tasks {
-		posted[i] = task.JSON(task.ID)
+	var posted []jsontext.Value
+	for _, task := range tasks {
+		if covered(r.Context(), route.Read, table, task.RollupTask) {
+			posted = append(posted, task.JSON(task.ID))
+		}
 	}
 	return route.JSON(w, posted)
 }
@@ -83,6 +88,9 @@ type receipt struct {
 func (h handlers) save(w http.ResponseWriter, r *http.Request, table *engine.Table) error {
 	body, err := route.ReadBody(r, route.Limits{Sent: maxTaskBytes, Unzipped: maxTaskBytes})
 	if err != nil {
+		return err
+	}
+	if err := checkPosted(r.Context(), table, body); err != nil {
 		return err
 	}
 	var task *rollup.Task

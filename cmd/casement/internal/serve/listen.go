@@ -1,9 +1,14 @@
 package serve
 
 import (
+	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"time"
+
+	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/api"
 )
 
 // A client has writePatience to take each write, and more for a long one.
@@ -12,19 +17,59 @@ const (
 	slowestBytesPerSecond = 16 << 10
 )
 
-func listen(flag, address string) (*net.TCPListener, error) {
+func resolve(flag, address string) (*net.TCPAddr, error) {
+	if address == "" { // which would mean every interface
+		return nil, fmt.Errorf("%s is empty", flag)
+	}
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%s needs HOST:PORT, such as 127.0.0.1:8080: %w", flag, err)
 	}
-	if !resolved.IP.IsLoopback() {
-		return nil, fmt.Errorf("%s %s is refused: serve has no authentication, so it listens only on loopback, such as 127.0.0.1:%d", flag, address, resolved.Port)
-	}
-	listener, err := net.ListenTCP("tcp", resolved)
+	return resolved, nil
+}
+
+func listen(flag string, address *net.TCPAddr) (*net.TCPListener, error) {
+	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with %s", err, flag)
 	}
 	return listener, nil
+}
+
+// listenHTTP binds the address only once it is known how to guard it.
+func listenHTTP(ctx context.Context, bucket store.Store, config Config) (net.Listener, api.Guard, error) {
+	address, err := resolve("--listen", config.HTTP)
+	if err != nil {
+		return nil, nil, err
+	}
+	secure, err := loadTLS(config)
+	if err != nil {
+		return nil, nil, err
+	}
+	guard, err := guardFor(ctx, bucket, config, address)
+	if err != nil {
+		return nil, nil, err
+	}
+	listener, err := listen("--listen", address)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case secure != nil:
+		return tls.NewListener(impatientListener{listener}, secure), guard, nil
+	default:
+		return impatientListener{listener}, guard, nil
+	}
+}
+
+func listenTelnet(config Config) (*net.TCPListener, error) {
+	address, err := resolve("--telnet", config.Telnet)
+	if err != nil {
+		return nil, err
+	}
+	if !address.IP.IsLoopback() {
+		config.Log.Warn("telnet has no authentication: whoever reaches this address can write points", "address", config.Telnet, "table", config.TelnetTable)
+	}
+	return listen("--telnet", address)
 }
 
 // impatientListener cuts off clients that stop reading their answer. The

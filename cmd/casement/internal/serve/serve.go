@@ -21,6 +21,7 @@ import (
 	"github.com/casementdb/casement/internal/api/admin"
 	"github.com/casementdb/casement/internal/api/query"
 	"github.com/casementdb/casement/internal/api/rollups"
+	"github.com/casementdb/casement/internal/api/route"
 	"github.com/casementdb/casement/internal/api/write"
 	"github.com/casementdb/casement/internal/jobs"
 	"github.com/casementdb/casement/internal/rollup"
@@ -44,7 +45,11 @@ type Config struct {
 	HTTP        string // host:port
 	Telnet      string // host:port, or Off
 	TelnetTable string
-	NoMaintain  bool // another process maintains the store
+	NoMaintain  bool     // another process maintains the store
+	NoAuth      bool     // ignore tokens, on any address
+	Origins     []string // whose pages may call the API
+	TLSCert     string   // a PEM file; if empty, HTTP is plain
+	TLSKey      string
 	Engine      engine.Config
 	Log         *slog.Logger
 	Meter       *telemetry.Meter // the one that counts the errors of Log, if any
@@ -53,7 +58,9 @@ type Config struct {
 // Run serves the database in bucket until ctx is done, and then finishes the
 // requests that it has taken. It returns nil only if no point was lost.
 func Run(ctx context.Context, bucket store.Store, config Config) error {
-	webListener, err := listen("--listen", config.HTTP)
+	meter := cmp.Or(config.Meter, new(telemetry.Meter))
+	ctx, bucket = meter.Attach(ctx), meter.Watch(bucket)
+	webListener, guard, err := listenHTTP(ctx, bucket, config)
 	if err != nil {
 		return err
 	}
@@ -61,14 +68,12 @@ func Run(ctx context.Context, bucket store.Store, config Config) error {
 	var lineListener *net.TCPListener
 	telnetAddress := Off
 	if config.Telnet != Off {
-		if lineListener, err = listen("--telnet", config.Telnet); err != nil {
+		if lineListener, err = listenTelnet(config); err != nil {
 			return err
 		}
 		defer lineListener.Close()
 		telnetAddress = lineListener.Addr().String()
 	}
-	meter := cmp.Or(config.Meter, new(telemetry.Meter))
-	ctx, bucket = meter.Attach(ctx), meter.Watch(bucket)
 	schedule := jobs.New(config.Log)
 	if !config.NoMaintain {
 		bucket = schedule.Watch(bucket)
@@ -96,14 +101,18 @@ func Run(ctx context.Context, bucket store.Store, config Config) error {
 		lines := &telnet.Server{NewBatch: telnet.TableBatches(table), Log: config.Log, Grace: stopGrace}
 		go func() { telnetDone <- lines.Serve(ctx, lineListener) }()
 	}
-	routes := slices.Concat(write.Routes(db), query.Routes(db), admin.Routes(db, schedule.TickSoon))
-	routes = slices.Concat(routes, admin.MetadataRoutes(db, bucket), admin.ScheduleRoutes(db, scheduled))
-	routes = append(routes, rollups.Routes(db, runner, schedule.RollUpSoon)...)
-	routes = append(routes, metricsRoute(meter))
-	err = serveHTTP(ctx, api.New(api.Config{Log: config.Log, Guard: api.LocalGuard(bucket, "")}, routes...), webListener, config.Log)
+	routes := allRoutes(db, bucket, runner, schedule, scheduled, meter)
+	err = serveHTTP(ctx, api.New(api.Config{Log: config.Log, Guard: guard, Origins: config.Origins}, routes...), webListener, config.Log)
 	stop()
 	maintenance.Wait()
 	return errors.Join(err, <-telnetDone)
+}
+
+func allRoutes(db *engine.DB, bucket store.Store, runner *rollup.Runner, schedule *jobs.Schedule, scheduled []string, meter *telemetry.Meter) []route.Route {
+	routes := slices.Concat(write.Routes(db), query.Routes(db), admin.Routes(db, schedule.TickSoon))
+	routes = slices.Concat(routes, admin.MetadataRoutes(db, bucket), admin.ScheduleRoutes(db, scheduled))
+	routes = append(routes, rollups.Routes(db, runner, schedule.RollUpSoon)...)
+	return append(routes, metricsRoute(meter))
 }
 
 // check finds at the start what would otherwise fail every request.
@@ -116,7 +125,7 @@ func check(ctx context.Context, db *engine.DB, table string) (*engine.Table, err
 	return db.Table(ctx, table)
 }
 
-func serveHTTP(ctx context.Context, handler http.Handler, listener *net.TCPListener, log *slog.Logger) error {
+func serveHTTP(ctx context.Context, handler http.Handler, listener net.Listener, log *slog.Logger) error {
 	server := &http.Server{
 		Handler:           handler,
 		BaseContext:       func(net.Listener) context.Context { return context.WithoutCancel(ctx) },
@@ -127,7 +136,7 @@ func serveHTTP(ctx context.Context, handler http.Handler, listener *net.TCPListe
 	}
 	defer server.Close()
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(impatientListener{listener}) }()
+	go func() { failed <- server.Serve(listener) }()
 	select {
 	case err := <-failed:
 		return err

@@ -29,6 +29,7 @@ type connection struct {
 	server   *Server
 	conn     net.Conn
 	held     []byte // read, and not yet stored
+	begun    bool   // enough has come to tell that it is not HTTP
 	skipping bool   // the rest of an overlong line is still to come
 	deaf     bool   // the client does not read replies
 }
@@ -41,6 +42,9 @@ func (s *Server) serveConn(stop, storing context.Context, conn net.Conn) {
 	for drained := 0; drained < maxDrainBytes; {
 		draining := stop.Err() != nil
 		open := c.gather(stop)
+		if c.beginsLikeHTTP() {
+			return
+		}
 		caughtUp := len(c.held) < maxHeldBytes
 		if draining {
 			drained += len(c.held)
