@@ -20,10 +20,10 @@ const (
 	unit     = model.Microseconds
 )
 
-// write stores points of one series within one grain, and so in one segment.
-// The segments of a wider write would take their stamps in the scheduler's
-// order; to the store it is the same as several writes at once.
-func write(ctx context.Context, a *actor) {
+// pointsOfOneSegment picks cells of one series within one grain. The segments of
+// a wider write would take their stamps in the scheduler's order; to the store it
+// is the same as several writes at once.
+func (a *actor) pointsOfOneSegment() ([]cell, model.Value) {
 	w := a.world
 	first, grain := pick(a.dice, w.cells...), int64(w.grain/time.Second)
 	cells := slices.DeleteFunc(slices.Clone(w.cells), func(c cell) bool {
@@ -34,8 +34,12 @@ func write(ctx context.Context, a *actor) {
 	if first.host == textHost {
 		value = model.StringValue(fmt.Sprint(a.serial))
 	}
+	return cells, value
+}
 
-	began := time.Now()
+func write(ctx context.Context, a *actor) {
+	cells, value := a.pointsOfOneSegment()
+	w, first, began := a.world, cells[0], time.Now()
 	batch, err := a.writer.NewBatch(ctx)
 	if err != nil {
 		return

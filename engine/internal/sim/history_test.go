@@ -27,13 +27,14 @@ const absent = 0
 type attempt struct {
 	began, ended time.Time     // ended is zero while it runs
 	skew         time.Duration // of its process's clock
+	blur         time.Duration // how far off it may be besides, if several processes take part
 	acknowledged bool
 }
 
 // precedes reports whether a was over before b began. Clocks order overwrites,
 // so each is timed by its own process's.
 func (a *attempt) precedes(b *attempt) bool {
-	return !a.ended.IsZero() && a.ended.Add(a.skew).Before(b.began.Add(b.skew))
+	return !a.ended.IsZero() && a.ended.Add(a.skew+a.blur).Before(b.began.Add(b.skew-b.blur))
 }
 
 func (a *attempt) acknowledgedBefore(t time.Time) bool { return a.acknowledged && a.ended.Before(t) }
@@ -69,6 +70,12 @@ func (h *history) beginMutation(began time.Time, cells []cell, value int64, skew
 		h.mutations[c] = append(h.mutations[c], mutation{a, value})
 	}
 	return a
+}
+
+func (h *history) blur(a *attempt, by time.Duration) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	a.blur = by
 }
 
 func (h *history) beginRetention(retention time.Duration) *attempt {

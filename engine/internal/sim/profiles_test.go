@@ -35,15 +35,15 @@ type profile struct {
 }
 
 // mix is the weight of each operation.
-type mix struct{ write, erase, read, tick, drain, resize, repartition, retain int }
+type mix struct{ write, upload, erase, read, tick, drain, resize, repartition, retain int }
 
 type operation func(context.Context, *actor)
 
 func (m mix) operations() []operation {
 	times := func(n int, o operation) []operation { return slices.Repeat([]operation{o}, n) }
 	return slices.Concat(
-		times(m.write, write), times(m.erase, erase), times(m.read, read), times(m.tick, tick), times(m.drain, drain),
-		times(m.resize, resize), times(m.repartition, repartition), times(m.retain, retain))
+		times(m.write, write), times(m.upload, upload), times(m.erase, erase), times(m.read, read), times(m.tick, tick),
+		times(m.drain, drain), times(m.resize, resize), times(m.repartition, repartition), times(m.retain, retain))
 }
 
 // grid returns the cells in order of time: at both edges of each grain.
@@ -67,7 +67,7 @@ func (p profile) but(name string, change func(*profile)) profile {
 	return p
 }
 
-var profiles = []*profile{&mixed, &stalls, &slowListings, &compactions, &seals, &checkpoints, &deletes, &resizes, &expiry}
+var profiles = []*profile{&mixed, &stalls, &slowListings, &compactions, &seals, &checkpoints, &deletes, &resizes, &expiry, &uploads}
 
 // mixed has some of everything, over a few days.
 var mixed = profile{
@@ -76,7 +76,7 @@ var mixed = profile{
 	metrics: []string{"cpu", "fan"}, hosts: []string{"a", "b", "c"},
 
 	steps: 150,
-	mix:   mix{write: 30, erase: 3, read: 15, tick: 8, drain: 1, resize: 1, repartition: 1, retain: 1},
+	mix:   mix{write: 30, upload: 3, erase: 3, read: 15, tick: 8, drain: 1, resize: 1, repartition: 1, retain: 1},
 	gap:   span{10 * time.Millisecond, 5 * time.Minute}, lull: span{10 * time.Minute, 12 * time.Hour}, lulls: 0.08,
 
 	weather: faults{
@@ -145,6 +145,14 @@ var deletes = narrow.but("deletes", func(p *profile) {
 	p.gap, p.lulls, p.events = span{200 * time.Millisecond, time.Second}, 0, 1
 	p.jobWait = quickTrip
 	p.weather = faults{slowListing: 0.3, listStep: quickTrip}
+})
+
+// uploads corrects and deletes points while a run of their import is still out.
+var uploads = narrow.but("uploads", func(p *profile) {
+	p.hosts, p.steps, p.skew = []string{"a"}, 100, time.Millisecond
+	p.mix = mix{write: 4, upload: 3, erase: 1, read: 8, tick: 1}
+	p.gap, p.lull, p.lulls = span{time.Second, 10 * time.Second}, span{10 * time.Second, time.Minute}, 0
+	p.weather.slowRead, p.weather.slowWrite, p.weather.listStep = 0.15, 0, quickTrip
 })
 
 // resizes splits and joins windows, again before the last change is through.

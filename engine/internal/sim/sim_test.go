@@ -89,6 +89,7 @@ func TestEachRuleIsNeeded(t *testing.T) {
 		{"FixedCheckpoint", protocol.RuleFixedCheckpoint, &checkpoints},
 		{"FooterTombstones", protocol.RuleFooterTombstones, &deletes},
 		{"LateRetirement", protocol.RuleLateRetirement, &stalls},
+		{"StampFirst", protocol.RuleStampFirst, &uploads},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
