@@ -73,11 +73,11 @@ func newLoadClock(ctx context.Context, now func() time.Time) loadClock {
 	return c
 }
 
-func (c *loadClock) used(percent time.Duration) bool {
-	return c.allowed != 0 && c.now().Sub(c.began) >= c.allowed/100*percent
+func (c *loadClock) used(share float64) bool {
+	return c.allowed != 0 && c.now().Sub(c.began).Seconds() >= share*c.allowed.Seconds()
 }
 
-func (c *loadClock) halfGone() bool   { return c.used(50) }
-func (c *loadClock) nearlyGone() bool { return c.used(80) }
+func (c *loadClock) halfGone() bool   { return c.used(0.5) }
+func (c *loadClock) nearlyGone() bool { return c.used(0.8) }
 func (c *loadClock) saveDue() bool    { return c.nearlyGone() || c.now().Sub(c.lastSave) >= saveInterval }
 func (c *loadClock) saved()           { c.lastSave = c.now() }
