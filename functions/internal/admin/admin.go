@@ -1,0 +1,68 @@
+// Package admin is the function that deletes, and keeps metadata and roll-up
+// tasks. The gateway sends it every path that has no route of its own.
+package admin
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/casementdb/casement/functions/internal/function"
+	"github.com/casementdb/casement/functions/internal/gateway"
+	"github.com/casementdb/casement/functions/internal/peer"
+	"github.com/casementdb/casement/functions/internal/queue"
+	"github.com/casementdb/casement/internal/api/admin"
+	"github.com/casementdb/casement/internal/api/rollups"
+	"github.com/casementdb/casement/internal/jobs"
+	"github.com/casementdb/casement/internal/rollup"
+)
+
+// hastenTime fits between a request's deadline and the function's.
+const hastenTime = 1500 * time.Millisecond
+
+// New returns the function.
+func New(env *function.Env, queues queue.API, peers peer.API) function.Handler {
+	hasten := func(start func(ctx context.Context, table string) error) func(string) {
+		return func(table string) {
+			ctx, cancel := context.WithTimeout(context.Background(), hastenTime)
+			defer cancel()
+			if err := start(ctx, table); err != nil {
+				env.Log.Warn("work could not be started early, and waits for the schedule", "table", table, "error", err)
+			}
+		}
+	}
+	tickSoon := hasten(func(ctx context.Context, table string) error {
+		return queue.Send(ctx, queues, env.CompactQueue, queue.Work{Tick: table}) // whose batches join a burst of deletes
+	})
+	rollUpSoon := hasten(func(ctx context.Context, _ string) error { return peer.Wake(ctx, peers, env.RollupFunction) })
+	routes := slices.Concat(
+		admin.Routes(env.DB, tickSoon),
+		admin.MetadataRoutes(env.DB, env.Bucket),
+		admin.ScheduleRoutes(env.DB, jobs.Names()),
+		rollups.Routes(env.DB, rollup.New(env.DB, env.Bucket), rollUpSoon),
+	)
+	return gateway.Handler(passingOn(env, peers, gateway.Adapt(gateway.API(env, gateway.Writing(env, routes...)...))))
+}
+
+// passingOn offers the other functions a path that is unknown here, if only a
+// doubled or trailing slash may have kept the gateway from sending it to them.
+func passingOn(env *function.Env, peers peer.API, serve gateway.Server) gateway.Server {
+	return func(ctx context.Context, request *gateway.Request) gateway.Reply {
+		reply := serve(ctx, request)
+		if !strings.Contains(request.RawPath+"/", "//") {
+			return reply
+		}
+		for _, name := range []string{env.IngestFunction, env.QueryFunction} {
+			if !gateway.Unrouted(reply) {
+				break
+			}
+			var err error
+			if reply, err = peer.Ask(ctx, peers, name, request); err != nil {
+				env.Log.Error("a request could not be passed on", "path", request.RawPath, "error", err)
+				return gateway.Unanswered(ctx)
+			}
+		}
+		return reply
+	}
+}

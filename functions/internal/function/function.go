@@ -1,0 +1,97 @@
+// Package function is what every Lambda function shares: its settings, its
+// database, and the log and metrics of each invocation.
+package function
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"sync/atomic"
+
+	"github.com/aws/aws-lambda-go/lambda"
+	"github.com/aws/aws-lambda-go/lambdacontext"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/infra/s3store"
+	"github.com/casementdb/casement/internal/telemetry"
+)
+
+// Handler answers one invocation. The process is frozen once it returns.
+type Handler func(ctx context.Context, event []byte) ([]byte, error)
+
+// Invoke implements lambda.Handler.
+func (h Handler) Invoke(ctx context.Context, event []byte) ([]byte, error) { return h(ctx, event) }
+
+// Env is what a function works with.
+type Env struct {
+	Settings
+	Bucket store.Store
+	DB     *engine.DB
+	Log    *slog.Logger
+
+	meter      telemetry.Meter
+	out        io.Writer
+	hasDefault atomic.Bool
+}
+
+// NewEnv opens the database in bucket, and logs to out. It makes no request.
+func NewEnv(settings Settings, bucket store.Store, out io.Writer) *Env {
+	e := &Env{Settings: settings, out: out}
+	e.Bucket, e.Log = e.meter.Watch(bucket), e.meter.JSONLog(out)
+	e.DB = engine.Open(e.Bucket, engine.Config{CacheBytes: settings.MemoryBytes / 8})
+	return e
+}
+
+// Main runs the function that build makes.
+func Main(build func(*Env) Handler) {
+	settings, err := ReadSettings(os.Getenv)
+	ExitOn(err)
+	bucket, err := s3store.New(context.Background(), settings.BucketName, "")
+	ExitOn(err)
+	if settings.MemoryBytes > 0 {
+		debug.SetMemoryLimit(settings.MemoryBytes / 10 * 8) // collect before Lambda kills
+	}
+	env := NewEnv(settings, bucket, os.Stdout)
+	env.Log = env.Log.With("function", lambdacontext.FunctionName)
+	slog.SetDefault(env.Log)
+	lambda.Start(env.Measured(build(env)))
+}
+
+// ExitOn ends a function that cannot start.
+func ExitOn(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "the function cannot start:", err)
+		os.Exit(1)
+	}
+}
+
+// Measured logs a handler's error, and writes its metrics before it replies.
+func (e *Env) Measured(handle Handler) Handler {
+	return func(ctx context.Context, event []byte) ([]byte, error) {
+		defer e.meter.Flush(e.out, e.Stack) //nolint:errcheck // the log is where a failure would be told
+		reply, err := handle(e.meter.Attach(ctx), event)
+		if err != nil {
+			e.Log.Error("the invocation failed", "error", err)
+		}
+		return reply, err
+	}
+}
+
+// CreateDefaultTable gives the default table the stack's options, unless it
+// exists. It must precede any write, which would store the engine's defaults.
+func (e *Env) CreateDefaultTable(ctx context.Context) error {
+	if e.hasDefault.Load() {
+		return nil
+	}
+	if _, err := e.DB.CreateTable(ctx, engine.DefaultTable, e.DefaultTable); err != nil && !errors.Is(err, engine.ErrTableExists) {
+		// Not wrapped: a bad option is not the client's fault, and on a 400 it would drop its points.
+		return errors.New("creating the default table with the stack's parameters: " + err.Error())
+	}
+	e.hasDefault.Store(true)
+	return nil
+}

@@ -1,0 +1,138 @@
+// Package gateway serves routes to API Gateway's HTTP API, in payload format
+// 2.0. It keeps within the gateway's limits, so that a client is told what to do
+// and does not get the gateway's own bare error.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/functions/internal/function"
+	"github.com/casementdb/casement/internal/api"
+	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/telemetry"
+)
+
+const (
+	// MaxBody bounds a body either way. In base64 it leaves room for the rest of
+	// an event within Lambda's 6 MiB.
+	MaxBody = 4_500_000
+	// patience ends a request before the gateway's 30 seconds do.
+	patience = 27 * time.Second
+	// replyTime is kept of the function's own deadline.
+	replyTime = time.Second
+)
+
+// The events of the HTTP API.
+type (
+	Request = events.APIGatewayV2HTTPRequest
+	Reply   = events.APIGatewayV2HTTPResponse
+)
+
+// Server answers a request. It has a reply for every failure.
+type Server func(context.Context, *Request) Reply
+
+// API returns a handler of routes that always asks for a token.
+func API(env *function.Env, routes ...route.Route) http.Handler {
+	origins, err := api.ParseOrigins(env.CORSOrigins)
+	if err != nil { // a mistyped origin must not stop the writes
+		env.Log.Error("CorsOrigins is ignored", "error", err)
+	}
+	return api.New(api.Config{Log: env.Log, Guard: api.TokenGuard(env.Bucket), Origins: origins}, routes...)
+}
+
+// Writing returns routes that first create the default table, if they are for it.
+func Writing(env *function.Env, routes ...route.Route) (wrapped []route.Route) {
+	for _, r := range routes {
+		handle := r.Handler
+		r.Handler = func(w http.ResponseWriter, r *http.Request) error {
+			if cmp.Or(r.PathValue(route.TableWildcard), engine.DefaultTable) == engine.DefaultTable {
+				if err := env.CreateDefaultTable(r.Context()); err != nil {
+					return err
+				}
+			}
+			return handle(w, r)
+		}
+		wrapped = append(wrapped, r)
+	}
+	return wrapped
+}
+
+// Handler returns the function that serve is.
+func Handler(serve Server) function.Handler {
+	return func(ctx context.Context, event []byte) ([]byte, error) {
+		var request Request
+		if err := json.Unmarshal(event, &request, jsontext.AllowInvalidUTF8(true)); err != nil {
+			return nil, fmt.Errorf("the event is not a request of the HTTP API: %w", err)
+		}
+		ctx, cancel := context.WithTimeout(ctx, timeLeft(ctx, &request))
+		defer cancel()
+		return json.Marshal(serve(ctx, &request), jsontext.AllowInvalidUTF8(true))
+	}
+}
+
+// timeLeft counts from when the gateway took the request, since a cold start or
+// another function may have used some of its time.
+func timeLeft(ctx context.Context, request *Request) time.Duration {
+	left := patience
+	if began := request.RequestContext.TimeEpoch; began > 0 {
+		left -= max(time.Since(time.UnixMilli(began)), 0)
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		left = min(left, time.Until(deadline)-replyTime)
+	}
+	return left
+}
+
+// Adapt returns the server that handler is.
+func Adapt(handler http.Handler) Server {
+	return func(ctx context.Context, request *Request) Reply {
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		w := &buffer{header: http.Header{}, stop: stop}
+		whole := serveWhole(handler, w, newRequest(ctx, request))
+		switch {
+		case w.overflowed:
+			return w.failure(http.StatusBadRequest, "the answer is larger than the 4.5 MB that the gateway carries: "+
+				"send Accept-Encoding: gzip, aggregate, or ask for a shorter range or fewer series; casement query has no such limit")
+		case ctx.Err() != nil && (!whole || w.status >= http.StatusInternalServerError):
+			return w.failure(http.StatusGatewayTimeout, tooSlow)
+		case !whole:
+			return w.failure(http.StatusServiceUnavailable, "the answer broke off: try again; the function's log has the cause")
+		case w.unrouted(http.StatusNotFound):
+			return w.failure(w.status, noRoute)
+		case w.unrouted(http.StatusMethodNotAllowed):
+			return w.failure(w.status, "this path takes only "+w.header.Get("Allow"))
+		}
+		if request.Headers["authorization"] != "" && w.status != http.StatusUnauthorized {
+			telemetry.MarkBusy(ctx) // a stranger or a health check costs no metrics
+		}
+		return w.reply()
+	}
+}
+
+const (
+	noRoute = "there is no such route: paths begin with /api or /t/TABLE/api"
+	tooSlow = "the request was stopped, since the gateway waits only 30 seconds. Repeat a write or a delete, which is safe, " +
+		"with fewer points if it happens again. For a query, ask for a shorter range or fewer series, or use casement query"
+)
+
+// serveWhole reports whether the handler finished. One that cannot asks the
+// server to cut the connection, but here nothing has been sent yet.
+func serveWhole(handler http.Handler, w http.ResponseWriter, r *http.Request) (whole bool) {
+	defer func() {
+		if cause := recover(); cause != nil && cause != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so
+			panic(cause)
+		}
+	}()
+	handler.ServeHTTP(w, r)
+	return true
+}

@@ -1,0 +1,64 @@
+package gateway
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/casementdb/casement/internal/api/route"
+)
+
+func newRequest(ctx context.Context, event *Request) *http.Request {
+	about := event.RequestContext.HTTP
+	r := &http.Request{
+		Method: about.Method, URL: &url.URL{Path: cmp.Or(about.Path, event.RawPath), RawQuery: event.RawQueryString},
+		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		Header: http.Header{}, Host: event.Headers["host"], RemoteAddr: about.SourceIP,
+	}
+	// The HTTP API decodes even rawPath, so decoding it again would name another metric.
+	if decoded, err := url.PathUnescape(event.RawPath); err == nil && decoded == r.URL.Path {
+		r.URL.RawPath = event.RawPath
+	}
+	for name, value := range event.Headers {
+		r.Header.Set(name, value)
+	}
+	if len(event.Cookies) > 0 {
+		r.Header.Set("Cookie", strings.Join(event.Cookies, "; "))
+	}
+	if body, err := readBody(event); err != nil {
+		r.Body, r.ContentLength = refusedBody{err}, -1
+	} else {
+		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	}
+	return r.WithContext(ctx)
+}
+
+func readBody(event *Request) (body []byte, err error) {
+	switch {
+	case event.IsBase64Encoded:
+		if body, err = base64.StdEncoding.DecodeString(event.Body); err != nil {
+			return nil, route.Errorf(http.StatusServiceUnavailable, "the gateway's copy of the body cannot be read: %v", err)
+		}
+	case strings.HasPrefix(event.Body, "\x1f\uFFFD"): // the start of gzip, read as UTF-8
+		return nil, route.Errorf(http.StatusUnsupportedMediaType,
+			"the gateway damages gzip that is sent as text or JSON: send it with Content-Type: application/octet-stream")
+	default:
+		body = []byte(event.Body)
+	}
+	if len(body) > MaxBody {
+		return nil, route.Errorf(http.StatusRequestEntityTooLarge, "the request body is larger than the 4.5 MB that the gateway carries: "+
+			"compress it with gzip, send fewer points at a time, or put the file in the bucket's inbox")
+	}
+	return body, nil
+}
+
+// refusedBody leaves the refusal to the handler, which has checked the token by then.
+type refusedBody struct{ err error }
+
+func (b refusedBody) Read([]byte) (int, error) { return 0, b.err }
+func (refusedBody) Close() error               { return nil }

@@ -1,0 +1,33 @@
+// Package query is the function that reads.
+package query
+
+import (
+	"context"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/functions/internal/function"
+	"github.com/casementdb/casement/functions/internal/gateway"
+	"github.com/casementdb/casement/functions/internal/peer"
+	"github.com/casementdb/casement/functions/internal/saved"
+	"github.com/casementdb/casement/internal/api/query"
+)
+
+type callerKey struct{}
+
+// New returns the function. It hands the points of a save_as to ingest, with the
+// caller's token and what is left of the caller's time.
+func New(env *function.Env, peers peer.API) function.Handler {
+	askIngest := func(ctx context.Context, request *gateway.Request) (gateway.Reply, error) {
+		caller := ctx.Value(callerKey{}).(*gateway.Request)
+		request.Headers = map[string]string{"authorization": caller.Headers["authorization"]}
+		request.RequestContext.TimeEpoch = caller.RequestContext.TimeEpoch
+		return peer.Ask(ctx, peers, env.IngestFunction, request)
+	}
+	routes := query.RoutesWithSaver(env.DB, func(ctx context.Context, table *engine.Table, series []engine.Saved) error {
+		return saved.Send(ctx, askIngest, table, series)
+	})
+	serve := gateway.Adapt(gateway.API(env, routes...))
+	return gateway.Handler(func(ctx context.Context, request *gateway.Request) gateway.Reply {
+		return serve(context.WithValue(ctx, callerKey{}, request), request)
+	})
+}

@@ -1,0 +1,12 @@
+// Command query is the Lambda function that answers queries.
+package main
+
+import (
+	"github.com/casementdb/casement/functions/internal/function"
+	"github.com/casementdb/casement/functions/internal/peer"
+	"github.com/casementdb/casement/functions/internal/query"
+)
+
+func main() {
+	function.Main(func(env *function.Env) function.Handler { return query.New(env, peer.Connect()) })
+}

@@ -1,0 +1,12 @@
+// Command seal is the Lambda function that rewrites whole windows.
+package main
+
+import (
+	"github.com/casementdb/casement/functions/internal/function"
+	"github.com/casementdb/casement/functions/internal/queue"
+	"github.com/casementdb/casement/functions/internal/upkeep"
+)
+
+func main() {
+	function.Main(func(env *function.Env) function.Handler { return upkeep.Worker(env, queue.Connect()) })
+}
