@@ -12,10 +12,10 @@ FUNCTIONS := ingest query admin backfill compact seal expire rollup
 LINT := .tools/bin/golangci-lint
 
 .DEFAULT_GOAL := help
-.PHONY: help functions deploy build run test lint tools test-stack
+.PHONY: help functions deploy build run test lint tools test-stack local-minio local-localstack local-down
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-11s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/casement
 	CGO_ENABLED=0 go build -o bin/ ./cmd/casement
@@ -42,8 +42,23 @@ tools: ## Install the programs that test-stack runs
 	tools/install
 
 # Go's test cache cannot see a change in another program, hence -count=1.
-test-stack: tools ## Run the tests against real programs too: MinIO, collectd, DuckDB, the Java client
+test-stack: tools ## Run the tests against real programs too: MinIO, LocalStack, collectd, DuckDB, the Java client
 	go test -tags stack -count=1 $(TESTFLAGS) $(PKGS)
+
+LOCAL := CGO_ENABLED=0 go build -o bin/ ./localstack && bin/localstack
+# A backend that is already running need not be installed.
+OWN_BACKEND := $(if $(findstring --endpoint,$(ARGS)),,yes)
+
+local-minio: ## Start the serverless stack here, on MinIO; ARGS adds flags and parameters
+	tools/install aws-lambda-rie $(if $(OWN_BACKEND),minio)
+	$(LOCAL) up minio $(ARGS)
+
+local-localstack: ## The same on LocalStack
+	tools/install aws-lambda-rie $(if $(OWN_BACKEND),localstack-supervisor)
+	$(LOCAL) up localstack $(ARGS)
+
+local-down: ## Stop the local stack
+	$(LOCAL) down $(ARGS)
 
 # The linter has its own module file, so that its dependencies stay out of go.mod.
 $(LINT): tools/lint.mod tools/lint.sum

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/casementdb/casement/localstack/internal/child"
+)
+
+// A running stack holds the lock on its folder, so the process id beside the lock
+// is believed only then. After a crash it could be any process's.
+func (o *options) lock() *flock.Flock { return flock.New(filepath.Join(o.dir, "lock")) }
+func (o *options) pidFile() string    { return filepath.Join(o.dir, "pid") }
+
+// claim makes this process the stack of the folder.
+func (o *options) claim() (release func(), err error) {
+	if err := os.MkdirAll(filepath.Join(o.dir, "logs"), 0o700); err != nil {
+		return nil, err
+	}
+	lock := o.lock()
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, fmt.Errorf("a stack is already up in %s; \"make local-down\" stops it", o.dir)
+	}
+	if err := os.WriteFile(o.pidFile(), []byte(strconv.Itoa(os.Getpid())), 0o600); err != nil {
+		return nil, errors.Join(err, lock.Unlock())
+	}
+	return func() {
+		os.Remove(o.pidFile())
+		lock.Close()
+	}, nil
+}
+
+// up starts "run" in the background, and returns when that is ready or has failed.
+func (o *options) up(ctx context.Context) error {
+	release, err := o.claim() // before the log of a running stack is overwritten
+	if err != nil {
+		return err
+	}
+	release()
+	log, err := os.Create(filepath.Join(o.dir, "logs", "stack.log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command(self, "run", string(o.backend), "--dir", o.dir, "--listen", o.listen, "--endpoint", o.endpoint)
+	for name, value := range o.parameters {
+		cmd.Args = append(cmd.Args, name+"="+value)
+	}
+	cmd.Stderr = log
+	child.Detach(cmd)
+	output, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Signal(syscall.SIGTERM) })()
+	if printed, err := io.Copy(os.Stdout, output); printed > 0 || err != nil {
+		return err
+	}
+	exit := cmd.Wait()
+	cause, err := os.ReadFile(log.Name())
+	if err != nil {
+		return err
+	}
+	return fmt.Errorf("the stack did not start (%w)\n%s", exit, strings.TrimSpace(string(cause)))
+}
+
+// down returns when the stack and all its programs are gone.
+func (o *options) down(ctx context.Context) error {
+	lock := o.lock()
+	defer lock.Close()
+	if idle, err := lock.TryLock(); idle || errors.Is(err, fs.ErrNotExist) {
+		fmt.Println("No stack is up in", o.dir)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	text, err := os.ReadFile(o.pidFile())
+	if err != nil {
+		return err
+	}
+	pid, err := strconv.Atoi(string(text))
+	if err != nil {
+		return err
+	}
+	process, err := os.FindProcess(pid)
+	if err != nil {
+		return err
+	}
+	if err := process.Signal(syscall.SIGTERM); err != nil {
+		return err
+	}
+	_, err = lock.TryLockContext(ctx, 50*time.Millisecond)
+	return err
+}
