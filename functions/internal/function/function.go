@@ -33,6 +33,8 @@ type Env struct {
 	Bucket store.Store
 	DB     *engine.DB
 	Log    *slog.Logger
+	// Remover is nil unless the bucket can delete by version.
+	Remover store.VersionDeleter
 
 	meter      telemetry.Meter
 	out        io.Writer
@@ -43,6 +45,7 @@ type Env struct {
 func NewEnv(settings Settings, bucket store.Store, out io.Writer) *Env {
 	e := &Env{Settings: settings, out: out}
 	e.Bucket, e.Log = e.meter.Watch(bucket), e.meter.JSONLog(out)
+	e.Remover, _ = bucket.(store.VersionDeleter)
 	e.DB = engine.Open(e.Bucket, engine.Config{CacheBytes: settings.MemoryBytes / 8})
 	return e
 }
