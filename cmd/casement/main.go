@@ -70,7 +70,7 @@ func rootCommand() *cobra.Command {
 		"a directory, s3://bucket/prefix or minio://host:port/bucket/prefix (default $CASEMENT_STORE, or "+defaultStore+")")
 	root.PersistentFlags().StringVar(&g.table, "table", engine.DefaultTable, "the table to use")
 	root.AddCommand(serveCommand(&g), tableCommand(&g), queryCommand(&g), deleteCommand(&g),
-		windowsCommand(&g), maintainCommand(&g), verifyCommand(&g), tokenCommand(&g))
+		windowsCommand(&g), maintainCommand(&g), verifyCommand(&g), tokenCommand(&g), relayCommand())
 	return root
 }
 

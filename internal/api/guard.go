@@ -29,6 +29,9 @@ func LocalGuard(bucket store.Store, host string) Guard {
 	return localGuard{token.NewWatcher(bucket), TokenGuard(bucket), host}
 }
 
+// LoopbackGuard is a LocalGuard for a server that never has tokens.
+func LoopbackGuard(host string) Guard { return loopbackGuard{host} }
+
 // OpenGuard lets anyone do anything, except the web pages of other sites.
 func OpenGuard() Guard { return openGuard{} }
 
@@ -97,6 +100,15 @@ func (g localGuard) isOwn(hostPort string) bool {
 		return true
 	}
 	return host == "" || strings.TrimSuffix(host, ".") == "localhost" || strings.EqualFold(host, g.host)
+}
+
+type loopbackGuard struct{ host string }
+
+func (g loopbackGuard) admit(r *http.Request, trusted origins) (token.Grant, error) {
+	if !(localGuard{host: g.host}).isOwn(r.Host) {
+		return token.Grant{}, route.Errorf(http.StatusForbidden, "the host name %.100q is refused: use localhost", r.Host)
+	}
+	return openGuard{}.admit(r, trusted)
 }
 
 type openGuard struct{}

@@ -41,8 +41,14 @@ var (
 // Serve starts "casement serve" on the store, and waits until it listens.
 func (s Store) Serve(t testing.TB, flags ...string) *Server {
 	t.Helper()
-	args := append([]string{"serve", "--store", s.Location, "--listen", "127.0.0.1:0", "--telnet", "127.0.0.1:0", "--log-format", "text"}, flags...)
-	server := &Server{Process: Start(t, s.Env, Binary(t), args...)}
+	return Listen(t, s.Env, "serve", append([]string{"--store", s.Location}, flags...)...)
+}
+
+// Listen starts a subcommand that listens as "serve" does, and waits until it does.
+func Listen(t testing.TB, env []string, command string, flags ...string) *Server {
+	t.Helper()
+	args := append([]string{command, "--listen", "127.0.0.1:0", "--telnet", "127.0.0.1:0", "--log-format", "text"}, flags...)
+	server := &Server{Process: Start(t, env, Binary(t), args...)}
 	server.Await(t, func() error {
 		log := server.Log()
 		web, telnet := httpAttribute.FindStringSubmatch(log), telnetAttribute.FindStringSubmatch(log)

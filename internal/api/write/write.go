@@ -33,6 +33,7 @@ func (h *handler) routes() []route.Route {
 
 type handler struct {
 	db        *engine.DB
+	queue     func(*http.Request) (QueuedBatch, error) // in place of db
 	budget    *budget
 	maxPoints int
 }
@@ -63,6 +64,9 @@ func acknowledge(w http.ResponseWriter, problems []string) error {
 // store returns nil once the points that decode gave to the sink are durable.
 // Its error outranks any bad point: a client never retries a 400.
 func (h *handler) store(r *http.Request, decode func(body io.Reader, sink intake.Tally) error) error {
+	if h.queue != nil {
+		return h.enqueue(r, decode)
+	}
 	ctx := r.Context()
 	table, err := route.Table(h.db, r)
 	if err != nil {

@@ -19,7 +19,8 @@ func Unlisted(count int) string {
 
 // Sink takes the points of a write, as *engine.Batch does. The strings that it
 // is given are valid only during the call. An engine.ErrInvalid refuses one
-// series or point, and any other error ends the write.
+// series or point, and any other error ends the write. A decoder adds a series'
+// points before it names another series.
 type Sink interface {
 	Series(metric string, tags []engine.Tag) (engine.Series, error)
 	Add(series engine.Series, at time.Time, value engine.Value, ttl time.Duration) error

@@ -1,0 +1,178 @@
+package forward
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/fault"
+	"github.com/casementdb/casement/internal/wire/kairos"
+)
+
+const (
+	// recordBytes bounds a record, but for its last point, and so what damage can take.
+	recordBytes = 64 << 10
+
+	// Casement's limits, which a client is better told of than a status page.
+	maxNameBytes     = 1024
+	maxTagValueBytes = 4096
+	maxTags          = 128
+	maxTagsBytes     = 64 << 10
+	maxTextBytes     = 1 << 20
+	firstYear        = 1
+	lastYear         = 9999
+)
+
+// Batch turns a write into records for the spool. It is an intake.Sink for
+// decoders that add a series' points before they name the next series.
+type Batch struct {
+	records [][]byte
+	bytes   int
+	encoder encoder
+	series  kairos.WriteSeries
+	tags    []engine.Tag
+	text    []byte
+}
+
+// Series checks a metric and its tags, and makes them those of the next points.
+func (b *Batch) Series(metric string, tags []engine.Tag) (engine.Series, error) {
+	if err := checkText("the metric's name", metric, 1, maxNameBytes); err != nil {
+		return engine.Series{}, err
+	}
+	if len(tags) > maxTags {
+		return engine.Series{}, fault.Invalidf("a series has %d tags; the limit is %d", len(tags), maxTags)
+	}
+	b.tags = append(b.tags[:0], tags...)
+	slices.SortFunc(b.tags, func(a, b engine.Tag) int { return strings.Compare(a.Name, b.Name) })
+	b.text = append(b.text[:0], '{')
+	for i, tag := range b.tags {
+		if err := checkText("a tag's name", tag.Name, 1, maxNameBytes); err != nil {
+			return engine.Series{}, err
+		}
+		if err := checkText("a tag's value", tag.Value, 1, maxTagValueBytes); err != nil {
+			return engine.Series{}, err
+		}
+		if i > 0 {
+			if tag.Name == b.tags[i-1].Name {
+				return engine.Series{}, fault.Invalidf("tag %q is given twice", tag.Name)
+			}
+			b.text = append(b.text, ',')
+		}
+		b.text, _ = jsontext.AppendQuote(b.text, tag.Name) // fails only on invalid UTF-8
+		b.text, _ = jsontext.AppendQuote(append(b.text, ':'), tag.Value)
+	}
+	if b.text = append(b.text, '}'); len(b.text) > maxTagsBytes {
+		return engine.Series{}, fault.Invalidf("the tags of a series take %d bytes; the limit is %d", len(b.text), maxTagsBytes)
+	}
+	b.series = kairos.WriteSeries{Name: strings.Clone(metric), Tags: string(b.text)}
+	return engine.Series{}, nil
+}
+
+func checkText(what, text string, least, most int) error {
+	switch {
+	case len(text) < least:
+		return fault.Invalidf("%s is empty", what)
+	case len(text) > most:
+		return fault.Invalidf("%s has %d bytes; the limit is %d", what, len(text), most)
+	case !utf8.ValidString(text):
+		return fault.Invalidf("%s is not valid UTF-8", what)
+	}
+	return nil
+}
+
+var (
+	firstSecond = time.Date(firstYear, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
+	endSecond   = time.Date(lastYear+1, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
+)
+
+// Add appends a point to the series that was named last.
+func (b *Batch) Add(_ engine.Series, at time.Time, value engine.Value, ttl time.Duration) error {
+	if second := at.Unix(); second < firstSecond || second >= endSecond {
+		return fault.Invalidf("the timestamp is not in the years %d to %d: is it in the right unit?", firstYear, lastYear)
+	}
+	if text, ok := value.Text(); ok {
+		if err := checkText("a text value", text, 0, maxTextBytes); err != nil {
+			return err
+		}
+	}
+	b.encoder.add(&kairos.WritePoint{Series: b.series, At: at, Value: value, TTL: ttl})
+	if len(b.encoder.entries) >= recordBytes {
+		b.endRecord()
+	}
+	return nil
+}
+
+func (b *Batch) endRecord() {
+	if b.encoder.count == 0 {
+		return
+	}
+	record := binary.AppendVarint(nil, time.Now().UnixMilli())
+	record = append(binary.AppendUvarint(record, b.encoder.count), b.encoder.entries...)
+	b.records, b.bytes = append(b.records, record), b.bytes+len(record)
+	b.encoder = encoder{entries: b.encoder.entries[:0]}
+}
+
+// Bytes returns about how much memory the points take.
+func (b *Batch) Bytes() int { return b.bytes + len(b.encoder.entries) }
+
+// Records returns the points added so far.
+func (b *Batch) Records() [][]byte {
+	b.endRecord()
+	return b.records
+}
+
+// The types of a stored value.
+const (
+	longValue byte = iota
+	doubleValue
+	textValue
+)
+
+// encoder writes a run of points, which names each series once.
+type encoder struct {
+	entries []byte
+	count   uint64
+	series  map[kairos.WriteSeries]int
+	second  int64
+}
+
+func (e *encoder) add(p *kairos.WritePoint) {
+	if e.series == nil {
+		e.series = map[kairos.WriteSeries]int{}
+	}
+	number, known := e.series[p.Series]
+	if !known {
+		number = len(e.series)
+		e.series[p.Series] = number
+	}
+	dst := binary.AppendUvarint(e.entries, uint64(number))
+	if !known {
+		dst = appendText(appendText(dst, p.Series.Name), p.Series.Tags)
+	}
+	dst = binary.AppendVarint(dst, p.At.Unix()-e.second)
+	dst = binary.AppendUvarint(dst, uint64(p.At.Nanosecond()))
+	e.entries, e.second = appendValue(dst, p), p.At.Unix()
+	e.count++
+}
+
+func appendValue(dst []byte, p *kairos.WritePoint) []byte {
+	dst = binary.AppendUvarint(dst, uint64(p.TTL/time.Second))
+	if n, ok := p.Value.Long(); ok {
+		return binary.AppendVarint(append(dst, longValue), n)
+	}
+	if f, ok := p.Value.Double(); ok {
+		return binary.LittleEndian.AppendUint64(append(dst, doubleValue), math.Float64bits(f))
+	}
+	text, _ := p.Value.Text()
+	return appendText(append(dst, textValue), text)
+}
+
+func appendText(dst []byte, text string) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
+}

@@ -1,0 +1,203 @@
+package forward
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/casementdb/casement/cmd/casement/internal/relay/spool"
+	"github.com/casementdb/casement/internal/fault"
+)
+
+const (
+	destinationsFolder = "to"
+	progressFile       = "progress"
+	doubtsFile         = "doubts"
+	// troubleRefresh bounds how often a failure that lasts is logged and saved.
+	troubleRefresh = time.Minute
+)
+
+// Config says where to forward to, and how.
+type Config struct {
+	To []Destination
+	// Interval is the least time between two batches that are not full.
+	Interval  time.Duration
+	Transport http.RoundTripper
+	Log       *slog.Logger
+}
+
+type progress struct {
+	URL string `json:"url"`
+	// Every point before Delivered is stored, set aside, or replaced by a later one.
+	Delivered    spool.Position `json:"delivered"`
+	Error        string         `json:"error,omitzero"`
+	FailingSince time.Time      `json:"failing_since,omitzero"`
+	reported     time.Time
+}
+
+func folderOf(spoolDir, url string) string {
+	sum := sha256.Sum256([]byte(url))
+	return filepath.Join(spoolDir, destinationsFolder, fmt.Sprintf("%x", sum[:8]))
+}
+
+// readProgress returns the progress of each destination that the spool knows.
+func readProgress(spoolDir string) ([]progress, error) {
+	entries, err := os.ReadDir(filepath.Join(spoolDir, destinationsFolder))
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	var known []progress
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			continue
+		}
+		var p progress
+		data, err := spool.ReadFile(filepath.Join(spoolDir, destinationsFolder, entry.Name(), progressFile))
+		if errors.Is(err, os.ErrNotExist) {
+			continue
+		} else if errors.Is(err, fault.ErrCorrupt) {
+			return nil, fmt.Errorf("%w; remove that file to send its destination the whole spool again", err)
+		} else if err != nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(data, &p); err != nil {
+			return nil, err
+		}
+		known = append(known, p)
+	}
+	return known, nil
+}
+
+// Open returns a forwarder for each destination, from where it stopped. A new
+// destination gets all that any other still lacks.
+func Open(s *spool.Spool, config Config) ([]*Forwarder, error) {
+	known, err := readProgress(s.Dir())
+	if err != nil {
+		return nil, err
+	}
+	view := s.View()
+	oldest := view.Start()
+	if len(known) > 0 {
+		oldest = slices.MinFunc(known, func(a, b progress) int { return cmp.Compare(a.Delivered, b.Delivered) }).Delivered
+	}
+	var forwarders []*Forwarder
+	added := false
+	for _, to := range config.To {
+		from := oldest
+		if i := slices.IndexFunc(known, func(p progress) bool { return p.URL == to.URL }); i >= 0 {
+			from = known[i].Delivered
+			known = slices.Delete(known, i, i+1)
+		} else if _, err := os.Stat(folderOf(s.Dir(), to.URL)); err == nil {
+			from = view.Start() // its progress was removed
+		} else {
+			added = true
+		}
+		f, err := open(s, to, min(from, view.End), config)
+		if err != nil {
+			return nil, err
+		}
+		forwarders = append(forwarders, f)
+	}
+	for _, dropped := range known {
+		if err := checkDroppable(s.Dir(), dropped, added || dropped.Delivered >= view.End); err != nil {
+			return nil, err
+		}
+	}
+	for _, f := range forwarders {
+		if err := f.save(f.progress); err != nil {
+			return nil, err
+		}
+	}
+	for _, dropped := range known {
+		config.Log.Info("a destination is no longer fed", "to", dropped.URL)
+		if err := os.RemoveAll(folderOf(s.Dir(), dropped.URL)); err != nil {
+			return nil, err
+		}
+	}
+	for _, f := range forwarders {
+		if err := f.hold.Move(f.progress.Delivered, f.aside.bytes); err != nil {
+			return nil, err
+		}
+	}
+	return forwarders, nil
+}
+
+// checkDroppable keeps a forgotten --to from costing points.
+func checkDroppable(spoolDir string, p progress, backlogIsSafe bool) error {
+	dir := folderOf(spoolDir, p.URL)
+	refused, err := asideFiles(dir, refusedSuffix)
+	if err != nil || backlogIsSafe && len(refused) == 0 {
+		return err
+	}
+	return fmt.Errorf("the spool still has points for %s: name it with --to, or give them up by removing %s", p.URL, dir)
+}
+
+func open(s *spool.Spool, to Destination, from spool.Position, config Config) (*Forwarder, error) {
+	if _, _, err := to.authorization(); err != nil {
+		return nil, err
+	}
+	dir, log := folderOf(s.Dir(), to.URL), config.Log.With("to", to.URL)
+	doubts, err := loadDoubts(filepath.Join(dir, doubtsFile))
+	if errors.Is(err, fault.ErrCorrupt) {
+		log.Error("the note of unanswered requests is damaged, and is dropped", "error", err)
+		err = spool.RemoveFile(doubts.path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	f := &Forwarder{
+		spool: s, hold: s.Hold(from), dir: dir, log: log, interval: config.Interval, limits: batchLimits,
+		sender:   sender{to: to, transport: config.Transport, doubts: doubts, zipper: gzip.NewWriter(nil)},
+		aside:    aside{dir: dir, log: log},
+		progress: progress{URL: to.URL, Delivered: from},
+	}
+	return f, f.aside.load()
+}
+
+func (f *Forwarder) save(next progress) error {
+	data, err := json.Marshal(next, jsontext.AllowInvalidUTF8(true))
+	if err == nil {
+		err = spool.WriteFile(filepath.Join(f.dir, progressFile), data)
+	}
+	if err == nil {
+		f.progress = next
+	}
+	return err
+}
+
+// report tells the log and the status of a step's outcome.
+func (f *Forwarder) report(outcome error) {
+	p := &f.progress
+	switch {
+	case outcome == nil && p.Error == "":
+		return
+	case outcome == nil:
+		f.log.Info("delivering again", "after", time.Since(p.FailingSince).Round(time.Second))
+		p.Error, p.FailingSince = "", time.Time{}
+	case outcome.Error() == p.Error && time.Since(p.reported) < troubleRefresh:
+		return
+	default:
+		f.log.Warn("cannot deliver; the points are held", "error", outcome)
+		if p.reported = time.Now(); outcome.Error() == p.Error {
+			return
+		}
+		if p.Error == "" {
+			p.FailingSince = p.reported
+		}
+		p.Error = outcome.Error()
+	}
+	if err := f.save(*p); err != nil {
+		f.log.Warn("cannot save the status", "error", err)
+	}
+}

@@ -1,0 +1,123 @@
+// Package relay takes writes at the edge, and forwards them over HTTP. It joins
+// serve's listeners to the spool and the forwarders.
+package relay
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/casementdb/casement/cmd/casement/internal/relay/forward"
+	"github.com/casementdb/casement/cmd/casement/internal/relay/spool"
+	"github.com/casementdb/casement/cmd/casement/internal/serve"
+	"github.com/casementdb/casement/cmd/casement/internal/telnet"
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/api/write"
+	"github.com/casementdb/casement/internal/version"
+)
+
+const (
+	// spacePatience is how long an HTTP write waits for a full spool, before a 503.
+	spacePatience    = 20 * time.Second
+	maxRequestBytes  = 32 << 20 // in the spool's form
+	telnetBatchBytes = 256 << 10
+)
+
+// Config says where to listen, spool and forward to.
+type Config struct {
+	Listen     serve.Config // as serve.Front uses it
+	Spool      string
+	SpoolBytes int64
+	To         []forward.Destination
+	Interval   time.Duration
+}
+
+// Run relays until ctx is done. What it has not delivered stays in the spool.
+func Run(ctx context.Context, config Config) error {
+	log := config.Listen.Log
+	s, err := spool.Open(config.Spool, config.SpoolBytes, log)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	forwarders, err := forward.Open(s, forward.Config{To: config.To, Interval: config.Interval, Transport: forward.NewTransport(), Log: log})
+	if err != nil {
+		return err
+	}
+
+	// Forwarding outlasts the listeners, whose last points may need the space.
+	forwarding, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	for _, f := range forwarders {
+		running.Go(func() { f.Run(forwarding) })
+	}
+	return serve.Front(ctx, config.Listen, routes(s), func(context.Context) (telnet.Batch, error) {
+		return &telnetBatch{spool: s}, nil
+	})
+}
+
+func routes(s *spool.Spool) []route.Route {
+	writes := write.QueueRoutes(func(r *http.Request) (write.QueuedBatch, error) {
+		if route.TableName(r) != engine.DefaultTable {
+			return nil, route.Errorf(http.StatusNotFound, "a relay writes to the table in its --to URL: leave /t/NAME out of this one")
+		}
+		return &requestBatch{spool: s}, nil
+	})
+	get := func(path string, handler route.Handler) route.Route {
+		return route.Route{Method: http.MethodGet, Path: "/api/v1/" + path, Scope: route.Read, Handler: handler}
+	}
+	// A relay is healthy for as long as it takes writes, with or without a link.
+	return append(writes,
+		get("version", func(w http.ResponseWriter, _ *http.Request) error {
+			return route.JSON(w, struct {
+				Version string `json:"version"`
+			}{version.KairosDB()})
+		}),
+		get("health/check", func(w http.ResponseWriter, _ *http.Request) error {
+			if _, full, _ := s.Watch(); full {
+				return route.Errorf(http.StatusInternalServerError, "%v", spool.ErrFull)
+			}
+			return route.NoContent(w)
+		}),
+		get("health/status", func(w http.ResponseWriter, _ *http.Request) error {
+			state := "OK"
+			if _, full, _ := s.Watch(); full {
+				state = "FAIL"
+			}
+			return route.JSON(w, []string{"JVM-Thread-Deadlock: OK", "Datastore-Query: " + state})
+		}),
+	)
+}
+
+type requestBatch struct {
+	forward.Batch
+	spool *spool.Spool
+}
+
+func (b *requestBatch) Add(series engine.Series, at time.Time, value engine.Value, ttl time.Duration) error {
+	if b.Bytes() > maxRequestBytes {
+		return route.Errorf(http.StatusRequestEntityTooLarge, "the request's points take more than the limit of %d MiB", maxRequestBytes>>20)
+	}
+	return b.Batch.Add(series, at, value, ttl)
+}
+
+func (b *requestBatch) Store(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, spacePatience)
+	defer cancel()
+	return b.spool.Append(ctx, b.Records()...)
+}
+
+type telnetBatch struct {
+	forward.Batch
+	spool *spool.Spool
+}
+
+func (b *telnetBatch) Full() bool { return b.Bytes() >= telnetBatchBytes }
+
+func (b *telnetBatch) Store(ctx context.Context) error { return b.spool.Append(ctx, b.Records()...) }
+
+func (*telnetBatch) Release() {}

@@ -1,0 +1,169 @@
+package spool
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/casementdb/casement/internal/fault"
+)
+
+// A frame is a header and a payload. The header is the magic and then, as
+// little-endian uint32s: the version, the payload's length and checksum, and a
+// checksum of all that and the frame's position. With the position in it, a
+// copy of a frame inside a user's text cannot pass for a frame.
+const (
+	magic       = "CSRL"
+	version     = 1
+	headerBytes = 20
+)
+
+const (
+	fileMode   = 0o600
+	folderMode = 0o700
+)
+
+var (
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	errTorn    = fault.Errorf(fault.ErrCorrupt, "a record is cut short")
+	errGarbled = fault.Errorf(fault.ErrCorrupt, "a checksum does not match")
+)
+
+func header(at Position, payload []byte) []byte {
+	h := append(make([]byte, 0, headerBytes), magic...)
+	h = binary.LittleEndian.AppendUint32(h, version)
+	h = binary.LittleEndian.AppendUint32(h, uint32(len(payload)))
+	h = binary.LittleEndian.AppendUint32(h, crc32.Checksum(payload, castagnoli))
+	return binary.LittleEndian.AppendUint32(h, headerChecksum(at, h))
+}
+
+func headerChecksum(at Position, h []byte) uint32 {
+	sum := crc32.Checksum(h[:headerBytes-4], castagnoli)
+	return crc32.Update(sum, castagnoli, binary.LittleEndian.AppendUint64(nil, uint64(at)))
+}
+
+// readFrame returns the payload of the frame that r begins with.
+func readFrame(r io.Reader, at Position) ([]byte, error) {
+	h := make([]byte, headerBytes)
+	if err := fill(r, h); err != nil {
+		return nil, err
+	}
+	field := func(i int) uint32 { return binary.LittleEndian.Uint32(h[len(magic)+4*i:]) }
+	if string(h[:len(magic)]) != magic || field(3) != headerChecksum(at, h) {
+		return nil, errGarbled
+	}
+	if field(0) > version {
+		return nil, fmt.Errorf("version %d of the spool's format was %w", field(0), fault.ErrNewerFormat)
+	}
+	payload := make([]byte, field(1))
+	if err := fill(r, payload); err != nil {
+		return nil, err
+	}
+	if field(2) != crc32.Checksum(payload, castagnoli) {
+		return nil, errGarbled
+	}
+	return payload, nil
+}
+
+func fill(r io.Reader, p []byte) error {
+	_, err := io.ReadFull(r, p)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errTorn
+	}
+	return err
+}
+
+// damagedLength returns how many bytes come before the next sound frame.
+func damagedLength(data []byte, at Position) int {
+	for skip := 1; skip < len(data); skip++ {
+		next := bytes.Index(data[skip:], []byte(magic))
+		if next < 0 {
+			break
+		}
+		skip += next
+		if _, err := readFrame(bytes.NewReader(data[skip:]), at+Position(skip)); !errors.Is(err, fault.ErrCorrupt) {
+			return skip
+		}
+	}
+	return len(data)
+}
+
+// ReadFile returns what WriteFile stored.
+func ReadFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	payload, err := readFrame(file, 0)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return payload, nil
+}
+
+// WriteFile durably replaces a file with one frame. A crash leaves the old
+// file or the new one.
+func WriteFile(path string, payload []byte) error {
+	return replace(path, append(header(0, payload), payload...))
+}
+
+func replace(path string, data []byte) error {
+	folder := filepath.Dir(path)
+	if err := makeFolder(folder); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, fileMode)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		os.Remove(file.Name())
+		return err
+	}
+	return syncFolder(folder)
+}
+
+// makeFolder is a durable os.MkdirAll.
+func makeFolder(path string) error {
+	parent := filepath.Dir(path)
+	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) || parent == path {
+		return err
+	}
+	if err := makeFolder(parent); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(path, folderMode); err != nil {
+		return err
+	}
+	return syncFolder(parent)
+}
+
+func syncFolder(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil // it cannot, and NTFS journals its names
+	}
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// RemoveFile durably removes a file, if it is there.
+func RemoveFile(path string) error {
+	if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return syncFolder(filepath.Dir(path))
+}

@@ -1,0 +1,167 @@
+package spool
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/casementdb/casement/internal/fault"
+)
+
+const (
+	logFolder     = "log"
+	damagedFolder = "damaged"
+	segmentSuffix = ".spool"
+	readAhead     = 64 << 10
+)
+
+// Position counts the bytes that a spool has ever taken.
+type Position int64
+
+// Record is one payload, which lies from Start to just before End.
+type Record struct {
+	Start, End Position
+	Payload    []byte
+}
+
+// View is a spool at one moment.
+type View struct {
+	dir    string
+	starts []Position // of the segments, each of which ends where the next starts
+	End    Position
+	// damaged takes the bytes that hold no record, of which some may be missing.
+	damaged func(from, to Position, data []byte) error
+}
+
+// Peek returns a view of a spool that a relay may be using. Reading it passes
+// over damage, which is that relay's to set aside.
+func Peek(dir string) (View, error) {
+	v := View{dir: dir, damaged: func(Position, Position, []byte) error { return nil }}
+	entries, err := os.ReadDir(filepath.Join(dir, logFolder))
+	if err != nil {
+		return v, err
+	}
+	for _, entry := range entries {
+		digits, isSegment := strings.CutSuffix(entry.Name(), segmentSuffix)
+		if start, err := strconv.ParseInt(digits, 16, 64); isSegment && err == nil {
+			v.starts = append(v.starts, Position(start))
+		}
+	}
+	if len(v.starts) == 0 {
+		return v, nil
+	}
+	last := v.starts[len(v.starts)-1]
+	info, err := os.Stat(segmentPath(dir, last))
+	if err != nil {
+		return v, err
+	}
+	v.End = last + Position(info.Size())
+	return v, nil
+}
+
+// Damaged lists the files in which damaged stretches were set aside.
+func Damaged(dir string) ([]string, error) {
+	entries, err := os.ReadDir(filepath.Join(dir, damagedFolder))
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	var paths []string
+	for _, entry := range entries {
+		paths = append(paths, filepath.Join(dir, damagedFolder, entry.Name()))
+	}
+	return paths, err
+}
+
+func segmentPath(dir string, start Position) string {
+	return filepath.Join(dir, logFolder, fmt.Sprintf("%016x%s", int64(start), segmentSuffix))
+}
+
+// Start returns the oldest position that is kept.
+func (v View) Start() Position {
+	if len(v.starts) == 0 {
+		return v.End
+	}
+	return v.starts[0]
+}
+
+// Read passes each record from a position on to take, until take wants no more.
+// It returns the position from which to go on.
+func (v View) Read(from Position, take func(Record) (more bool, err error)) (Position, error) {
+	if from < v.Start() {
+		if err := v.damaged(from, v.Start(), nil); err != nil {
+			return from, err
+		}
+		from = v.Start()
+	}
+	for i, start := range v.starts {
+		end := v.End
+		if i+1 < len(v.starts) {
+			end = v.starts[i+1]
+		}
+		if from >= end {
+			continue
+		}
+		var err error
+		if from, err = v.readSegment(start, from, end, take); errors.Is(err, errEnough) {
+			break
+		} else if err != nil {
+			return from, fmt.Errorf("read the spool: %w", err)
+		}
+	}
+	return from, nil
+}
+
+var errEnough = errors.New("no more records are wanted")
+
+func (v View) readSegment(start, at, end Position, take func(Record) (bool, error)) (Position, error) {
+	file, err := os.Open(segmentPath(v.dir, start))
+	if errors.Is(err, os.ErrNotExist) {
+		return end, v.damaged(at, end, nil)
+	} else if err != nil {
+		return at, err
+	}
+	defer file.Close()
+	rest := func() io.Reader { return io.NewSectionReader(file, int64(at-start), int64(end-at)) }
+
+	for r := bufio.NewReaderSize(rest(), readAhead); at < end; {
+		payload, err := readFrame(r, at)
+		if errors.Is(err, fault.ErrCorrupt) {
+			if at, err = v.passDamage(rest(), at, end); err != nil {
+				return at, err
+			}
+			r.Reset(rest())
+			continue
+		} else if err != nil {
+			return at, err
+		}
+		record := Record{Start: at, End: at + headerBytes + Position(len(payload)), Payload: payload}
+		more, err := take(record)
+		if err != nil {
+			return at, err
+		}
+		if at = record.End; !more {
+			return at, errEnough
+		}
+	}
+	return at, nil
+}
+
+func (v View) passDamage(rest io.Reader, at, end Position) (Position, error) {
+	data, err := io.ReadAll(rest)
+	if err != nil {
+		return at, err
+	}
+	length := damagedLength(data, at)
+	if length < len(data) {
+		end = at + Position(length)
+	}
+	if err := v.damaged(at, end, data[:length]); err != nil {
+		return at, err
+	}
+	return end, nil
+}

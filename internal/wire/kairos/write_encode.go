@@ -1,0 +1,145 @@
+package kairos
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/casementdb/casement/engine"
+)
+
+// WriteSeries names a series in a write. Both fields are valid UTF-8.
+type WriteSeries struct {
+	Name string
+	Tags string // a JSON object
+}
+
+// WritePoint is a point to be written.
+type WritePoint struct {
+	Series WriteSeries
+	At     time.Time
+	Value  engine.Value
+	TTL    time.Duration
+}
+
+// Write is the metric objects of a request.
+type Write struct {
+	metrics [][]placedPoint
+}
+
+type placedPoint struct {
+	*WritePoint
+	index int // in the order given to NewWrite
+}
+
+// NewWrite gathers points into few metric objects, and keeps each series in order.
+func NewWrite(points iter.Seq[*WritePoint]) Write {
+	var w Write
+	latest := map[WriteSeries]int{}
+	index := 0
+	for p := range points {
+		i, seen := latest[p.Series]
+		if !seen || w.metrics[i][0].TTL != p.TTL {
+			i = len(w.metrics)
+			latest[p.Series] = i
+			w.metrics = append(w.metrics, nil)
+		}
+		w.metrics[i] = append(w.metrics[i], placedPoint{p, index})
+		index++
+	}
+	return w
+}
+
+// Append appends the request's body. Timestamps are rounded down to precision,
+// and must then fit in 64 bits.
+func (w Write) Append(dst []byte, precision time.Duration) []byte {
+	dst = append(dst, '[')
+	for i, points := range w.metrics {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		first := points[0]
+		dst = appendValidText(append(dst, `{"name":`...), first.Series.Name)
+		dst = append(append(dst, `,"tags":`...), first.Series.Tags...)
+		if first.TTL > 0 {
+			dst = strconv.AppendInt(append(dst, `,"ttl":`...), int64(first.TTL/time.Second), 10)
+		}
+		dst = append(dst, `,"datapoints":[`...)
+		for j, p := range points {
+			if j > 0 {
+				dst = append(dst, ',')
+			}
+			ticks := p.At.Unix()*int64(time.Second/precision) + int64(p.At.Nanosecond())/int64(precision)
+			dst = strconv.AppendInt(append(dst, '['), ticks, 10)
+			dst = append(appendWriteValue(append(dst, ','), p.Value), ']')
+		}
+		dst = append(dst, "]}"...)
+	}
+	return append(dst, ']')
+}
+
+func appendValidText(dst []byte, text string) []byte {
+	dst, _ = jsontext.AppendQuote(dst, text) // fails only on invalid UTF-8
+	return dst
+}
+
+// appendWriteValue leaves the reader nothing to guess: KairosDB takes a number
+// without a point for a long, and a string of digits for a number.
+func appendWriteValue(dst []byte, value engine.Value) []byte {
+	if n, ok := value.Long(); ok {
+		return strconv.AppendInt(dst, n, 10)
+	}
+	if text, ok := value.Text(); ok {
+		return append(appendValidText(dst, text), `,"string"`...)
+	}
+	f, _ := value.Double()
+	start := len(dst)
+	dst = strconv.AppendFloat(dst, f, 'g', -1, 64)
+	switch digits := dst[start:]; {
+	case bytes.ContainsRune(digits, '.'):
+		return dst
+	case bytes.ContainsRune(digits, 'e'):
+		return strconv.AppendFloat(dst[:start], f, 'e', 1, 64)
+	default:
+		return append(dst, ".0"...)
+	}
+}
+
+// Blame returns the points that one of the errors in the answer refuses, by
+// their order in NewWrite, and the error without their place in the request.
+// It returns no points if the error does not say which.
+func (w Write) Blame(problem string) (points []int, reason string) {
+	i, rest, ok := cutIndex(problem, "metric[", len(w.metrics))
+	if !ok {
+		return nil, problem
+	}
+	blamed := w.metrics[i]
+	name := blamed[0].Series.Name
+	if rest, ok = strings.CutPrefix(rest, "(name="+name+")"); !ok {
+		if rest, ok = strings.CutPrefix(rest, fmt.Sprintf("(name=%.200s)", name)); !ok {
+			return nil, problem
+		}
+	}
+	if j, after, ok := cutIndex(rest, ".datapoints[", len(blamed)); ok {
+		blamed, rest = blamed[j:j+1], after
+	} else if !strings.HasPrefix(rest, ":") && !strings.HasPrefix(rest, ".tag") && !strings.HasPrefix(rest, ".name") {
+		return nil, problem
+	}
+	for _, p := range blamed {
+		points = append(points, p.index)
+	}
+	return points, strings.TrimLeft(rest, ".: ")
+}
+
+// cutIndex reads the opening, an index below length, and a closing bracket.
+func cutIndex(text, opening string, length int) (index int, rest string, ok bool) {
+	text, opened := strings.CutPrefix(text, opening)
+	digits, rest, closed := strings.Cut(text, "]")
+	index, err := strconv.Atoi(digits)
+	return index, rest, opened && closed && err == nil && 0 <= index && index < length
+}
