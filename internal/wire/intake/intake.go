@@ -33,3 +33,16 @@ type Tally interface {
 	// Refused counts more points. What could not be read as points counts as one.
 	Refused(points int)
 }
+
+// FileSink takes the points of a file, and what is wrong in it.
+//
+// A decoder refuses what it cannot read, and goes on. If it cannot go on, as in a
+// file that was cut short, it refuses the rest and returns nil: the points so far
+// stand, and a partial line gives none. It returns an engine.ErrInvalid if no point
+// can be trusted, and passes on every other error of its reader or its sink.
+type FileSink interface {
+	Sink
+	// Refuse counts one line, or one value in it. Lines count from 1, and 0 is the
+	// whole file.
+	Refuse(line int64, reason string)
+}
