@@ -1,0 +1,27 @@
+package tabular
+
+// Presets returns settings for the exports of some products, by name. A preset
+// gives no time zone, which belongs to the site.
+func Presets() map[string]Settings {
+	return map[string]Settings{
+		"wincc": {
+			Encoding: "windows-1252", DateOrder: "dmy", Decimal: "comma", SkipPrefixes: []string{"$RT_"},
+			NameColumn: "VarName", TimeColumn: "TimeString", ValueColumn: "VarValue",
+			QualityColumn: "Validity", GoodQuality: []string{"1"},
+			IgnoreColumns: []string{"Time_ms"}, // local spreadsheet days, times a million
+		},
+		"ge-historian": {
+			DateOrder: "mdy", Decimal: "point", SkipPrefixes: []string{"*", "[Data]"},
+			NameColumn: "Tagname", TimeColumn: "TimeStamp", ValueColumn: "Value",
+		},
+		"schneider": {
+			CellTags:   []string{"device=E2"},
+			TimeColumn: "Local Time Stamp", OffsetColumn: "UTC Offset (minutes)",
+			QualityColumn: "Error", GoodQuality: []string{"0"},
+		},
+		"toa5": {
+			HeaderRow: 2, SkipRows: 2, Decimal: "point", CellTags: []string{"station=B1"},
+			TimeColumn: "TIMESTAMP", IgnoreColumns: []string{"RECORD"},
+		},
+	}
+}
