@@ -3,7 +3,6 @@ package stacktest
 import (
 	"errors"
 	"net"
-	"net/http"
 	"regexp"
 	"slices"
 	"testing"
@@ -55,12 +54,9 @@ func Listen(t testing.TB, env []string, command string, flags ...string) *Server
 		if web == nil || telnet == nil {
 			return errors.New("casement has not logged its addresses")
 		}
-		server.URL, server.TelnetAddress = "http://"+web[1], telnet[1]
+		server.Client, server.TelnetAddress = NewClient(t, "http://"+web[1]), telnet[1]
 		return nil
 	})
-	transport := &http.Transport{MaxIdleConnsPerHost: 64}
-	t.Cleanup(transport.CloseIdleConnections)
-	server.web = &http.Client{Transport: transport, Timeout: Patience}
 	return server
 }
 

@@ -13,8 +13,16 @@ import (
 // Client writes and queries through KairosDB's API. Any goroutine may call the
 // methods that take no testing.TB.
 type Client struct {
-	URL string // http://host:port, and then /t/NAME for another table than the default
-	web *http.Client
+	URL   string // http://host:port, and then /t/NAME for another table than the default
+	Token string // sent as Bearer, unless empty
+	web   *http.Client
+}
+
+// NewClient returns a client whose connections last until the test ends.
+func NewClient(t testing.TB, url string) Client {
+	transport := &http.Transport{MaxIdleConnsPerHost: 64}
+	t.Cleanup(transport.CloseIdleConnections)
+	return Client{URL: url, web: &http.Client{Transport: transport, Timeout: Patience}}
 }
 
 // Series is one entry of a write.
@@ -145,6 +153,9 @@ func (c Client) Send(method, path string, header http.Header, body []byte, succe
 	request, err := http.NewRequest(method, c.URL+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
+	}
+	if c.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	maps.Copy(request.Header, header)
 	response, err := c.web.Do(request)
