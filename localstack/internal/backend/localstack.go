@@ -28,6 +28,9 @@ func (b *Backend) localStackProgram(address string) child.Program {
 		"GATEWAY_SERVER=hypercorn", "GATEWAY_LISTEN=" + address, "LOCALSTACK_HOST=" + address,
 		// These turn off its usage reports, its download of a certificate and its DNS server.
 		"DISABLE_EVENTS=1", "SKIP_SSL_CERT_DOWNLOAD=1", "DNS_ADDRESS=0", "AWS_EC2_METADATA_DISABLED=true",
+		// Inside any container it would take itself for its own image: ping Docker's
+		// bridges, open Docker's socket and ignore FILESYSTEM_ROOT.
+		"OVERRIDE_IN_DOCKER=0", "DOCKER_CMD=false",
 	}}
 }
 
