@@ -1,12 +1,11 @@
 package function
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/stackoptions"
 )
 
 // Settings are what template.yaml puts in a function's environment.
@@ -31,38 +30,11 @@ func ReadSettings(getenv func(string) string) (Settings, error) {
 		IngestFunction: getenv("CASEMENT_INGEST_FUNCTION"),
 		QueryFunction:  getenv("CASEMENT_QUERY_FUNCTION"),
 		RollupFunction: getenv("CASEMENT_ROLLUP_FUNCTION"),
-		DefaultTable:   engine.DefaultOptions(),
 		MemoryBytes:    memory << 20,
 	}
-	for option := range strings.FieldsSeq(getenv("CASEMENT_DEFAULT_TABLE")) {
-		name, value, _ := strings.Cut(option, "=")
-		if err := setOption(&s.DefaultTable, name, value); err != nil {
-			return s, fmt.Errorf("CASEMENT_DEFAULT_TABLE: %s: %w", option, err)
-		}
+	var err error
+	if s.DefaultTable, err = stackoptions.Parse(getenv("CASEMENT_DEFAULT_TABLE")); err != nil {
+		return s, fmt.Errorf("CASEMENT_DEFAULT_TABLE: %w", err)
 	}
 	return s, nil
-}
-
-func setOption(o *engine.Options, name, value string) (err error) {
-	switch name {
-	case "window_size":
-		o.WindowSize, err = engine.ParseDuration(value)
-	case "freeze_after":
-		o.FreezeAfter, err = engine.ParseDuration(value)
-	case "retention":
-		if value != "none" {
-			o.Retention, err = engine.ParseDuration(value)
-		}
-	case "max_future_window":
-		o.MaxFutureWindow, err = engine.ParseDuration(value)
-	case "timestamp_resolution":
-		o.TimestampResolution, err = engine.ParseResolution(value)
-	case "partitions":
-		o.Partitions, err = strconv.Atoi(value)
-	case "time_zone":
-		o.TimeZone = value
-	default:
-		err = errors.New("there is no such option")
-	}
-	return err
 }

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/stackoptions"
+	"github.com/casementdb/casement/internal/token"
+)
+
+// finish creates the default table and the first token, unless they exist, and
+// prints what a client needs.
+func finish(ctx context.Context, s sam, open opener, out io.Writer) error {
+	stack, err := s.outputs(ctx)
+	if err != nil {
+		return err
+	}
+	wanted, err := stackoptions.Parse(stack.defaultTable)
+	if err != nil {
+		return err
+	}
+	bucket, err := open(ctx, stack.bucket, stack.region)
+	if err != nil {
+		return err
+	}
+	options, err := defaultTable(ctx, bucket, wanted)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "URL:           %s\nStore:         s3://%s, in %s\nDefault table: %s\n",
+		stack.url, stack.bucket, stack.region, stackoptions.Format(options))
+	if err := printFirstToken(ctx, bucket, out); err != nil {
+		return err
+	}
+	if options != wanted { // a deploy that shortened the retention would destroy data
+		fmt.Fprintf(out, "\nThe default table existed, and keeps its options. The stack's parameters say:\n  %s\n"+
+			"To change the table: bin/casement table set default --store s3://%s\n", stackoptions.Format(wanted), stack.bucket)
+	}
+	if stack.adopted {
+		fmt.Fprintf(out, "\nThe bucket's settings are yours. Until it sends s3:ObjectCreated:* to these queues, work waits for the schedules:\n"+
+			"  prefix tables/, suffix .parquet: %s\n  prefix inbox/: %s\n", stack.compactQueue, stack.uploadQueue)
+	}
+	return nil
+}
+
+// defaultTable returns the options in force. The functions would create the table
+// too, but a command that wrote first would give it the engine's defaults.
+func defaultTable(ctx context.Context, bucket store.Store, wanted engine.Options) (engine.Options, error) {
+	db := engine.Open(bucket, engine.Config{})
+	table, err := db.CreateTable(ctx, engine.DefaultTable, wanted)
+	if errors.Is(err, engine.ErrTableExists) {
+		table, err = db.Table(ctx, engine.DefaultTable)
+	}
+	if err != nil {
+		return engine.Options{}, err
+	}
+	return table.Options(ctx)
+}
+
+func printFirstToken(ctx context.Context, bucket store.Store, out io.Writer) error {
+	switch made, err := token.EverMade(ctx, bucket); {
+	case err != nil:
+		return err
+	case made:
+		_, err = fmt.Fprintln(out, `Token:         none is new; "bin/casement token create" makes one`)
+		return err
+	}
+	_, secret, err := token.Create(ctx, bucket, "first deploy", token.Grant{Scopes: []token.Scope{token.Admin}})
+	if err == nil {
+		_, err = fmt.Fprintf(out, "Token:         %s\n               It may do everything, and cannot be shown again.\n", secret)
+	}
+	return err
+}

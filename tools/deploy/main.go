@@ -1,0 +1,91 @@
+// Command deploy deploys template.yaml with SAM, and makes the stack ready for
+// its first client. "make deploy" runs it, once the functions are built.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/infra/s3store"
+	"github.com/casementdb/casement/internal/memstore"
+	"github.com/casementdb/casement/internal/stackoptions"
+	"github.com/casementdb/casement/internal/template"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := command(openBucket).ExecuteContext(ctx)
+	if stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "deploy:", err)
+		os.Exit(1)
+	}
+}
+
+type opener func(ctx context.Context, bucket, region string) (store.Store, error)
+
+func openBucket(ctx context.Context, bucket, region string) (store.Store, error) {
+	if err := os.Setenv("AWS_REGION", region); err != nil { // SAM may have taken it from its own settings
+		return nil, err
+	}
+	return s3store.New(ctx, bucket, "")
+}
+
+func command(open opener) *cobra.Command {
+	var s sam
+	cmd := &cobra.Command{
+		Use: "deploy [PARAMETER=VALUE…]", Short: "Deploy Casement to the AWS account of AWS_PROFILE and AWS_REGION",
+		Example:       `  make deploy ARGS="BucketName=plant-telemetry Retention=3650d"`,
+		SilenceErrors: true, SilenceUsage: true,
+		RunE: func(cmd *cobra.Command, parameters []string) error {
+			ctx := cmd.Context()
+			if err := check(ctx, s.template, parameters); err != nil {
+				return err
+			}
+			s.progress = cmd.ErrOrStderr()
+			if err := s.deploy(ctx, parameters); err != nil {
+				return err
+			}
+			if err := finish(ctx, s, open, cmd.OutOrStdout()); err != nil {
+				return fmt.Errorf("the stack is deployed but not ready, so deploy again: %w", err)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&s.stack, "stack", template.StackName, "the `name` of the CloudFormation stack")
+	cmd.Flags().StringVar(&s.template, "template", "template.yaml", "the template's `file`")
+	return cmd
+}
+
+// check refuses what SAM would pass over in silence, such as a misspelt parameter,
+// and what only the first write would find, such as an unknown time zone.
+func check(ctx context.Context, file string, parameters []string) error {
+	values := map[string]string{}
+	for _, parameter := range parameters {
+		name, value, ok := strings.Cut(parameter, "=")
+		if _, repeated := values[name]; repeated {
+			return fmt.Errorf("the parameter %s is given twice", name)
+		} else if !ok || strings.ContainsAny(value, `"\`) {
+			return fmt.Errorf("a parameter reads as Retention=3650d does, without quotes or backslashes, not as %s", parameter)
+		}
+		values[name] = value
+	}
+	if _, given := values["BucketName"]; !given {
+		values["BucketName"] = "" // the stack keeps the one that it has
+	}
+	stack, err := template.Load(file, values)
+	if err != nil {
+		return err
+	}
+	options, err := stackoptions.Parse(stack.Outputs["DefaultTable"])
+	if err == nil {
+		_, err = engine.Open(memstore.New(), engine.Config{}).CreateTable(ctx, engine.DefaultTable, options)
+	}
+	return err
+}
