@@ -59,8 +59,7 @@ type Forwarder struct {
 
 type batch struct {
 	parcel
-	end  spool.Position
-	full bool
+	end spool.Position
 }
 
 // lookout reads ahead of the batches, for points that may overtake them.
@@ -126,6 +125,8 @@ func (f *Forwarder) rest(ctx context.Context, due time.Time, seen spool.Position
 
 // step gives each kind of work a turn, and reports whether more can be done at once.
 func (f *Forwarder) step(ctx context.Context) (more bool, err error) {
+	// A pass begins first, or a discard would take points refused after it was asked for.
+	unreadable := f.beginPass()
 	behind, err := f.sendBatch(ctx)
 	if err != nil {
 		return false, err
@@ -138,10 +139,12 @@ func (f *Forwarder) step(ctx context.Context) (more bool, err error) {
 		return false, err
 	}
 	f.sender.doubts.expire()
-	return behind || resending, f.sender.doubts.save()
+	return behind || resending, errors.Join(unreadable, f.sender.doubts.save())
 }
 
+// sendBatch reports whether the batch left out points that were already waiting.
 func (f *Forwarder) sendBatch(ctx context.Context) (behind bool, err error) {
+	waiting, _, _ := f.spool.Watch()
 	if f.batch == nil {
 		if err := f.readBatch(); f.batch == nil {
 			return false, err
@@ -160,7 +163,7 @@ func (f *Forwarder) sendBatch(ctx context.Context) (behind bool, err error) {
 		return false, err
 	}
 	f.batch = nil
-	return b.full, f.hold.Move(b.end, f.aside.bytes)
+	return b.end < waiting, f.hold.Move(b.end, f.aside.bytes)
 }
 
 func (f *Forwarder) readBatch() (err error) {
@@ -168,8 +171,7 @@ func (f *Forwarder) readBatch() (err error) {
 	from := f.progress.Delivered
 	b.end, err = f.spool.View().Read(from, func(record spool.Record) (bool, error) {
 		err := eachPoint(record, func(p *point) { b.unsent = append(b.unsent, p) })
-		b.full = record.End-from >= f.limits.bytes || len(b.unsent) >= f.limits.points
-		return !b.full, err
+		return record.End-from < f.limits.bytes && len(b.unsent) < f.limits.points, err
 	})
 	if err != nil || b.end == from {
 		return err

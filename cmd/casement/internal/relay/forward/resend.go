@@ -34,9 +34,7 @@ func (f *Forwarder) requested() bool {
 // resend deals with one file of refused points, if that has been asked for.
 func (f *Forwarder) resend(ctx context.Context) (progressed bool, err error) {
 	if f.pass == nil {
-		if err := f.beginPass(); f.pass == nil {
-			return false, err
-		}
+		return false, nil
 	}
 	if len(f.pass.refused) == 0 {
 		return true, f.endPass()
@@ -54,7 +52,11 @@ func (f *Forwarder) resend(ctx context.Context) (progressed bool, err error) {
 	return true, nil
 }
 
+// beginPass takes up a request, if there is one and no pass is under way.
 func (f *Forwarder) beginPass() error {
+	if f.pass != nil {
+		return nil
+	}
 	verb, err := spool.ReadFile(filepath.Join(f.dir, requestFile))
 	if errors.Is(err, os.ErrNotExist) {
 		return nil

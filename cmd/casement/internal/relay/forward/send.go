@@ -91,12 +91,16 @@ func (s *sender) try(ctx context.Context, points []*point, p *parcel) (again [][
 		return nil, err
 	}
 
-	if rest, unexplained := blame(write, points, answer.problems, p); len(rest) == 0 {
+	// Points are refused only by an answer that blames all of a request, since
+	// KairosDB miscounts after a metric's first bad point. Only a 204 clears the rest.
+	switch refused, blamed, rest := blame(write, points, answer.problems); {
+	case len(rest) == 0:
+		p.refused = append(p.refused, refused...)
 		return nil, nil
-	} else if len(rest) < len(points) && unexplained {
-		return halves(rest), nil
-	} else if len(rest) < len(points) {
-		return [][]*point{rest}, nil // only a 204 proves that they are stored
+	case len(blamed) >= len(answer.problems) && len(blamed) > 0:
+		return [][]*point{blamed, rest}, nil
+	case len(blamed) > 0:
+		return append(halves(rest), blamed), nil
 	}
 	if err := s.checkTakesWrites(ctx); err != nil {
 		return nil, err
@@ -118,24 +122,23 @@ func (s *sender) try(ctx context.Context, points []*point, p *parcel) (again [][
 // minLearnedPoints keeps one huge point from making all later requests tiny.
 const minLearnedPoints = 1000
 
-// blame refuses the points that the problems name, and returns the others.
-func blame(write kairos.Write, points []*point, problems []string, p *parcel) (rest []*point, unexplained bool) {
+// blame parts the points that the problems name, also with reasons, from the rest.
+func blame(write kairos.Write, points []*point, problems []string) (refused []refusal, blamed, rest []*point) {
 	reasons := map[int]string{}
 	for _, problem := range problems {
-		blamed, reason := write.Blame(problem)
-		unexplained = unexplained || len(blamed) == 0
-		for _, i := range blamed {
+		named, reason := write.Blame(problem)
+		for _, i := range named {
 			reasons[i] = reason
 		}
 	}
-	for i, point := range points {
-		if reason, refused := reasons[i]; refused {
-			p.refused = append(p.refused, refusal{point, reason})
+	for i, p := range points {
+		if reason, named := reasons[i]; named {
+			refused, blamed = append(refused, refusal{p, reason}), append(blamed, p)
 		} else {
-			rest = append(rest, point)
+			rest = append(rest, p)
 		}
 	}
-	return rest, unexplained
+	return refused, blamed, rest
 }
 
 // checkTakesWrites keeps good points from being set aside by a server that
@@ -147,54 +150,6 @@ func (s *sender) checkTakesWrites(ctx context.Context) error {
 	}
 	return err
 }
-
-// precision returns the coarsest unit that loses nothing the server can keep.
-func (s *sender) precision(ctx context.Context, points []*point) (unit time.Duration, query string, err error) {
-	unit = finestUnit(points)
-	if unit < time.Millisecond && s.subMillis == nil {
-		// KairosDB ignores the parameter, and would read the times as milliseconds.
-		// A server that knows it refuses a unit that there is not.
-		answer, err := s.to.post(ctx, s.transport, "?precision=probe", s.zip([]byte("[]")))
-		if err != nil {
-			return 0, "", err
-		}
-		knows := strings.Contains(strings.Join(answer.problems, " "), "precision")
-		if !knows && answer.status != http.StatusNoContent {
-			return 0, "", fmt.Errorf("%d even for an empty write", answer.status)
-		}
-		s.subMillis = &knows
-	}
-	if unit == time.Millisecond || !*s.subMillis {
-		return time.Millisecond, "", nil
-	}
-	return unit, "?precision=" + unitName(unit), nil
-}
-
-func finestUnit(points []*point) time.Duration {
-	unit := time.Millisecond
-	for _, p := range points {
-		switch fraction := time.Duration(p.At.Nanosecond()); {
-		case fraction%time.Microsecond != 0 && fitsNanoseconds(p):
-			return time.Nanosecond
-		case fraction%time.Millisecond != 0:
-			unit = time.Microsecond
-		}
-	}
-	return unit
-}
-
-func unitName(unit time.Duration) string {
-	switch unit {
-	case time.Nanosecond:
-		return "ns"
-	case time.Microsecond:
-		return "us"
-	default:
-		return "ms"
-	}
-}
-
-func fitsNanoseconds(p *point) bool { return time.Unix(0, p.At.UnixNano()).Equal(p.At) }
 
 func newWrite(points []*point) kairos.Write {
 	return kairos.NewWrite(func(yield func(*kairos.WritePoint) bool) {
