@@ -1,44 +1,190 @@
 // Package tabular reads tables of points: CSV and TSV, long and wide. It imports
-// the engine and intake.
+// the engine, intake and jsonstream.
+//
+// It never guesses. What could be read in two ways is settled by a setting, or by
+// values elsewhere in the file that can be read in only one; failing both it is
+// refused, with the name of the setting.
 package tabular
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"iter"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/casementdb/casement/internal/wire/intake"
 )
 
-const maxHeaderLine = 1000
-
-var errUnwritten = errors.New("tabular: the reader is not written yet")
-
 // Decode gives the points of a CSV or TSV file to sink, as intake.FileSink asks.
 // The Reading is of use after an error too.
 func Decode(r io.Reader, settings Settings, sink intake.FileSink) (Reading, error) {
-	return Reading{}, errUnwritten
+	if err := settings.Validate(); err != nil {
+		return Reading{}, err
+	}
+	encoding, _ := settings.encoding()
+	r = transform.NewReader(r, unicode.BOMOverride(encoding.NewDecoder()))
+
+	var h head
+	h.text, h.end = fill(r, nil)
+	d := decoder{settings: settings, sink: sink}
+	if err := d.prepare(h); err != nil || d.rows == nil {
+		if h.end != nil && !errors.Is(h.end, io.EOF) {
+			err = h.end // the fault may be only that the head is not all there
+		}
+		return d.reading, err
+	}
+	return d.reading, d.readAll(&scanner{source: r, buf: h.text, end: h.end, separator: d.header.separator})
 }
 
-// Rows turns rows of cells into points, for a format that finds its own cells.
-// Give a time as RFC 3339 (without the zone if it is local), a double in
-// strconv's 'e' format, and a null as "".
-type Rows struct{}
-
-// NewRows gives each named column its role.
-func NewRows(names []string, settings Settings, sink intake.FileSink) (*Rows, error) {
-	return nil, errUnwritten
+type decoder struct {
+	settings Settings
+	sink     intake.FileSink
+	header   header
+	// dataAfter is the last line of the header and the rows that are skipped with it.
+	dataAfter int64
+	rows      *Rows
+	reading   Reading
 }
 
-// Columns returns the columns with their roles.
-func (r *Rows) Columns() []Column { return nil }
+// prepare learns from the head how to read the file. It leaves rows nil for an empty one.
+func (d *decoder) prepare(h head) (err error) {
+	if d.header, err = findHeader(h, d.settings); err != nil || d.header.names == nil {
+		return err
+	}
+	d.reading = Reading{Separator: string(rune(d.header.separator)), HeaderLine: d.header.line}
+	d.dataAfter = d.header.line + int64(d.settings.SkipRows)
+	if err = textFault([]byte(strings.Join(d.header.names, d.reading.Separator)), d.settings); err == nil {
+		d.rows, err = NewRows(d.header.names, d.settings, d.sink)
+	}
+	if err != nil {
+		return invalidAt(max(d.header.line, 1), err)
+	}
+	d.reading.Columns = d.rows.Columns()
+	d.rows.numbers.wary = d.header.separator == ';'
+	if d.rows.fileTags, err = tagsAbove(h, d.header, d.settings); err != nil {
+		return err
+	}
+	return d.survey(h)
+}
 
-// Add reads a row, and keeps no reference to its cells.
-func (r *Rows) Add(line int64, cells []string) error { return errUnwritten }
+// headRows yields the rows of data in the head that have a cell for each column.
+func (d *decoder) headRows(h head) iter.Seq2[int64, []string] {
+	return func(yield func(int64, []string) bool) {
+		for s := h.scan(d.header.separator); s.next() == nil; {
+			if s.line <= d.dataAfter || d.passesOver(s) || s.badQuote {
+				continue
+			}
+			if d.isHeader(s.cells) && !d.sameHeader(s.cells) {
+				return
+			}
+			if cells, err := d.rows.fit(s.cells); err == nil && !yield(s.line, cells) {
+				return
+			}
+		}
+	}
+}
 
-// Close settles the rows that were held back, which lie in a repeated hour.
-func (r *Rows) Close() error { return errUnwritten }
+func (d *decoder) passesOver(s *scanner) bool {
+	return !s.badQuote && len(filled(s.cells)) == 0 || d.settings.skips(s.cells)
+}
 
-func newNumbers(Settings) (int, error) { return 0, nil }
-func newClock(Settings) (int, error)   { return 0, nil }
-func fold(s string) string             { return s }
-func wholeNumber(string) (int64, bool) { return 0, false }
+// isHeader reports whether a row names the time column, as where files were joined.
+func (d *decoder) isHeader(cells []string) bool {
+	if i := d.rows.plan.time; i < len(cells) && cells[i] != "" && isDigit(cells[i][0]) {
+		return false
+	}
+	name := fold(d.header.names[d.rows.plan.time])
+	return len(filled(cells)) > 1 && !slices.ContainsFunc(cells, isDate) &&
+		slices.ContainsFunc(cells, func(cell string) bool { return cell != "" && fold(strings.TrimPrefix(cell, "\ufeff")) == name })
+}
+
+func (d *decoder) sameHeader(cells []string) bool {
+	return slices.EqualFunc(filled(cells), d.header.names, func(cell, name string) bool { return strings.TrimPrefix(cell, "\ufeff") == name })
+}
+
+func (d *decoder) readAll(s *scanner) error {
+	for {
+		err := s.next()
+		if err == nil {
+			err = d.readRow(s)
+		}
+		switch {
+		case err == nil:
+			continue
+		case errors.Is(err, errLongRow), errors.Is(err, errOtherHeader):
+			d.sink.Refuse(s.line, err.Error())
+		case err != s.end: //nolint:errorlint // the reader's own, as against the sink's
+			return err
+		}
+		// The rows before a failed read stand, so the held ones are settled too.
+		if errClose := d.rows.Close(); errClose != nil {
+			return errClose
+		}
+		if err == s.end && err != io.EOF { //nolint:errorlint // a reader returns io.EOF itself
+			return err
+		}
+		return nil
+	}
+}
+
+var (
+	errOtherHeader = errors.New("another table begins here; the rest of the file was not read, and needs a file of its own")
+	errBadQuote    = errors.New("a quote is not closed, or text follows it; a quote inside quotes is written twice")
+	errNotSkipped  = errors.New("the row looks like data, but stands where --skip-rows or the header below passes over it")
+)
+
+func (d *decoder) readRow(s *scanner) error {
+	var err error
+	switch {
+	case d.passesOver(s):
+	case s.line <= d.dataAfter:
+		if d.looksLikeData(s) {
+			err = errNotSkipped
+		}
+	case s.badQuote:
+		err = errBadQuote
+	case !d.isHeader(s.cells):
+		if err = textFault(s.raw, d.settings); err == nil {
+			return d.rows.Add(s.line, s.cells)
+		}
+	case d.sameHeader(s.cells) && len(d.rows.fileTags) == 0: // tags from above a second header might differ
+		d.dataAfter = s.line + int64(d.settings.SkipRows)
+	default:
+		return errOtherHeader
+	}
+	if err != nil {
+		d.sink.Refuse(s.line, err.Error())
+	}
+	return nil
+}
+
+// looksLikeData reports whether a row that is not read has the shape of those that are.
+func (d *decoder) looksLikeData(s *scanner) bool {
+	cells, err := d.rows.fit(s.cells)
+	if err != nil || s.line == d.header.line || s.line < int64(d.settings.HeaderRow) || !d.rows.hasValue(cells) {
+		return false
+	}
+	apart := clock{order: "dmy", layout: d.rows.clock.layout} // so that the row is no evidence
+	_, err = apart.parse(d.rows.timeText(cells))
+	return err == nil || isDate(d.rows.timeText(cells))
+}
+
+// textFault finds bytes that are not text in the file's encoding.
+func textFault(text []byte, s Settings) error {
+	if utf8.Valid(text) && bytes.IndexByte(text, 0) < 0 && (s.Encoding == "" || !bytes.Contains(text, []byte("\ufffd"))) {
+		return nil
+	}
+	bad := bytes.IndexFunc(text, func(r rune) bool { return r == utf8.RuneError || r == 0 })
+	around := bytes.TrimSpace(text[max(0, bad-20):min(len(text), bad+20)])
+	if s.Encoding == "" {
+		return fmt.Errorf("%q is not UTF-8 text; set --encoding, such as windows-1252 or utf-16le", around)
+	}
+	return fmt.Errorf("%q is not text in --encoding %s", around, s.Encoding)
+}

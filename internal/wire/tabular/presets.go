@@ -15,7 +15,7 @@ func Presets() map[string]Settings {
 			NameColumn: "Tagname", TimeColumn: "TimeStamp", ValueColumn: "Value",
 		},
 		"schneider": {
-			CellTags:   []string{"device=E2"},
+			HeaderRow: 7, CellTags: []string{"device=E2"},
 			TimeColumn: "Local Time Stamp", OffsetColumn: "UTC Offset (minutes)",
 			QualityColumn: "Error", GoodQuality: []string{"0"},
 		},

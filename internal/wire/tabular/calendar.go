@@ -1,0 +1,198 @@
+package tabular
+
+import (
+	"fmt"
+	"time"
+)
+
+const (
+	dayFirst habit = iota
+	monthFirst
+)
+
+// civil is the parts of a written time.
+type civil struct {
+	year, month, day            int
+	hour, minute, second, nanos int
+	offset                      int64
+	zoned                       bool
+}
+
+// stamp fails for a time that no calendar has. 24:00 is the end of a day.
+func (t *civil) stamp() (stamp, bool) {
+	midnight := time.Date(t.year, time.Month(t.month), t.day, 0, 0, 0, 0, time.UTC)
+	seconds := t.hour*3600 + t.minute*60 + t.second
+	ok := 1 <= t.month && t.month <= 12 && 1 <= t.day && (t.day <= 28 || midnight.Day() == t.day) &&
+		t.minute < 60 && t.second < 60 && (t.hour < 24 || seconds == 24*3600 && t.nanos == 0)
+	return stamp{wall: midnight.Unix() + int64(seconds), nanos: int64(t.nanos), offset: t.offset, zoned: t.zoned}, ok
+}
+
+// A datePart is a number, or a month's name if its width is 0.
+type datePart struct{ value, width int }
+
+// parseCalendar reads a date, and perhaps a time of day and a zone.
+func (c *clock) parseCalendar(text string) (stamp, error) {
+	var t civil
+	rest := cursor(text)
+	parts, ok := rest.date()
+	if !ok || !rest.timeOfDay(&t) || rest != "" {
+		return stamp{}, doubtf("time %.40q is in no known form; if it is a time, set --time-layout", text)
+	}
+	a, b, last := parts[0], parts[1], parts[2]
+	order, open := c.order, false
+	switch {
+	case a.width == 4:
+		order = "ymd"
+	case a.width == 0:
+		order = "mdy"
+	case b.width == 0 && (last.width == 4 || order == "mdy"):
+		order = "dmy"
+	case order != "":
+	case last.width != 4:
+		return stamp{}, doubtf("time %.40q has a short year, which could stand first or last; set --date-order to dmy, mdy or ymd", text)
+	case a.value > 12 || b.value <= 12 && c.only(dayFirst):
+		order, open = "dmy", true
+	case b.value > 12 || a.value == b.value || c.only(monthFirst):
+		order, open = "mdy", true
+	default:
+		return stamp{}, doubtf("time %.40q could have its day or its month first; set --date-order to dmy or mdy", text)
+	}
+	year, month, day, first := a, b, last, dayFirst
+	switch order {
+	case "dmy":
+		year, day = last, a
+	case "mdy":
+		year, month, day, first = last, a, b, monthFirst
+	}
+	t.year, t.month, t.day = year.value, month.value, day.value
+	if year.width == 2 {
+		t.year = fullYear(t.year)
+	}
+	s, ok := t.stamp()
+	switch {
+	case !ok || year.width != 2 && year.width != 4 || month.width > 2 || day.width == 0 || day.width > 2:
+		if order == c.order {
+			return s, fmt.Errorf("time %.40q is not on the calendar with --date-order %s", text, order)
+		}
+		return s, fmt.Errorf("time %.40q is not on the calendar", text)
+	case open && t.day > 12:
+		return s, c.show(first, text, "set --date-order to dmy or mdy")
+	case open && t.day != t.month:
+		c.assume(first, text)
+	}
+	return s, nil
+}
+
+// fullYear places a year of two digits in 1969 to 2068, as POSIX does.
+func fullYear(year int) int {
+	if year < 69 {
+		return 2000 + year
+	}
+	return 1900 + year
+}
+
+func (c *cursor) date() (parts [3]datePart, ok bool) {
+	if len(*c) > 8 && (*c)[8] == 'T' && allDigits(string((*c)[:8])) { // ISO 8601's basic form
+		for i, width := range [...]int{4, 2, 2} {
+			parts[i].value, parts[i].width = c.number(width)
+		}
+		return parts, true
+	}
+	for i := range parts {
+		if i > 0 {
+			before := len(*c)
+			_ = c.skip('-') || c.skip('/') || c.skip('.') || c.skip(',')
+			if c.spaces(); len(*c) == before {
+				return parts, false
+			}
+		}
+		part := &parts[i]
+		if part.value, part.width = c.number(4); part.width == 0 {
+			if part.value = c.month(); part.value == 0 {
+				return parts, false
+			}
+		}
+	}
+	return parts, *c == "" || !isDigit((*c)[0])
+}
+
+// month reads an English name or its first three letters, or returns 0.
+func (c *cursor) month() int {
+	for month := time.January; month <= time.December; month++ {
+		if name := month.String(); c.take(name) || c.take(name[:3]) {
+			return int(month)
+		}
+	}
+	return 0
+}
+
+// timeOfDay reads what follows a date. A date alone is its midnight.
+func (c *cursor) timeOfDay(t *civil) bool {
+	if *c == "" {
+		return true
+	}
+	basic := c.skip('T') || c.skip('t')
+	_ = basic || c.skip(',') || c.skip('_')
+	c.spaces()
+	var hourWidth, width int
+	t.hour, hourWidth = c.number(2)
+	colons := c.skip(':')
+	if t.minute, width = c.number(2); hourWidth == 0 || width != 2 || !colons && !basic {
+		return false
+	}
+	if colons && c.skip(':') || !colons && *c != "" && isDigit((*c)[0]) {
+		t.second, width = c.number(2)
+		ok := width == 2
+		if ok && (c.skip('.') || c.skip(',')) {
+			t.nanos, ok = c.fraction()
+		}
+		if !ok {
+			return false
+		}
+	}
+	if c.spaces(); *c == "" {
+		return true
+	}
+	if len(*c) > 1 {
+		if half := c.takeAny("AM", "PM"); half != "" && !t.setHalf(half) {
+			return false
+		}
+		c.spaces()
+	}
+	t.offset, t.zoned = c.offset()
+	return true
+}
+
+func (t *civil) setHalf(half string) bool {
+	ok := 1 <= t.hour && t.hour <= 12
+	if t.hour %= 12; half == "PM" {
+		t.hour += 12
+	}
+	return ok
+}
+
+// offset reads Z, UTC or a signed offset, or leaves c as it was. Other names of
+// zones are not unique.
+func (c *cursor) offset() (seconds int64, ok bool) {
+	if c.skip('Z') || c.skip('z') {
+		return 0, true
+	}
+	rest := *c
+	named := rest.takeAny("UTC", "GMT") != ""
+	behind := rest.skip('-')
+	if !behind && !rest.skip('+') {
+		*c = rest
+		return 0, named
+	}
+	hours, hourWidth := rest.number(2)
+	colon := rest.skip(':')
+	minutes, width := rest.number(2)
+	if hourWidth == 0 || hours > 18 || minutes > 59 || width == 1 || colon && width == 0 {
+		return 0, false
+	}
+	if seconds = int64(hours*3600 + minutes*60); behind {
+		seconds = -seconds
+	}
+	*c = rest
+	return seconds, true
+}

@@ -1,0 +1,113 @@
+package tabular
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/wire/intake"
+)
+
+// A stamp is a time as it was written.
+type stamp struct {
+	// wall is what the clock showed, in seconds since it showed 1970.
+	wall  int64
+	nanos int64
+	// offset is how many seconds that is ahead of UTC, if zoned.
+	offset int64
+	zoned  bool
+}
+
+func (s stamp) at(offset int64) time.Time { return time.Unix(s.wall-offset, s.nanos) }
+
+// A clock reads the times of one file.
+type clock struct {
+	evidence // of the date order
+	order    string
+	layout   string
+	unit     time.Duration
+	zone     *zone
+}
+
+func newClock(s Settings) (clock, error) {
+	unit, knownUnit := epochUnits[strings.ToLower(s.EpochUnit)]
+	c := clock{order: strings.ToLower(s.DateOrder), layout: s.TimeLayout, unit: unit}
+	switch {
+	case !knownUnit:
+		return c, fmt.Errorf("--epoch-unit is %.40q; use s, ms, us or ns", s.EpochUnit)
+	case c.order != "" && c.order != "dmy" && c.order != "mdy" && c.order != "ymd":
+		return c, fmt.Errorf("--date-order is %.40q; use dmy, mdy or ymd", s.DateOrder)
+	}
+	if s.TimeZone != "" {
+		location, err := engine.LoadTimeZone(s.TimeZone)
+		if err != nil {
+			return c, fmt.Errorf("--time-zone %w", err)
+		}
+		c.zone = &zone{location: location}
+	}
+	return c, checkLayout(c.layout)
+}
+
+func (c *clock) parse(text string) (stamp, error) {
+	if c.layout != "" {
+		return parseLayout(text, c.layout)
+	}
+	rest := cursor(text)
+	rest.skip('-')
+	if rest.digits() != "" {
+		whole, billionths := text[:len(text)-len(rest)], 0
+		if rest.skip('.') || rest.skip(',') {
+			billionths, _ = rest.fraction()
+		}
+		if rest == "" {
+			return c.parseEpoch(text, whole, int64(billionths))
+		}
+		if rest.take("e+") && allDigits(string(rest)) {
+			return stamp{}, fmt.Errorf("time %.40q has an exponent, as when a spreadsheet drops its last digits; save it in full", text)
+		}
+	}
+	return c.parseCalendar(text)
+}
+
+// The years 1990 to 2099. In each unit they are counts of another size, and the
+// gaps hold what only looks like one: 20250302, or a spreadsheet's days.
+const firstLikelySecond, lastLikelySecond = 631_152_000, 4_102_444_799
+
+func (c *clock) parseEpoch(text, whole string, billionths int64) (stamp, error) {
+	ticks, err := strconv.ParseInt(whole, 10, 64)
+	if err != nil {
+		return stamp{}, fmt.Errorf("time %.40q does not fit in 64 bits", text)
+	}
+	unit := c.unit
+	for seconds, u := ticks, time.Second; unit == 0; seconds, u = seconds/1000, u/1000 {
+		if u == 0 {
+			return stamp{}, doubtf("time %.40q is not an epoch time of 1990 to 2099 in any unit; set --epoch-unit or --time-layout", text)
+		}
+		if firstLikelySecond <= seconds && seconds <= lastLikelySecond {
+			unit = u
+		}
+	}
+	if whole[0] == '-' {
+		billionths = -billionths
+	}
+	at := intake.Instant(ticks, unit)
+	return stamp{wall: at.Unix(), nanos: int64(at.Nanosecond()) + billionths*int64(unit)/1e9, zoned: true}, nil
+}
+
+// parseOffset reads a cell of an offset column as seconds.
+func parseOffset(text string) (int64, error) {
+	c := cursor(text)
+	if strings.Contains(text, ":") {
+		if seconds, ok := c.offset(); ok && c == "" {
+			return seconds, nil
+		}
+	} else {
+		// Whole quarters only, so that a column of hours is not taken for minutes.
+		if minutes, err := strconv.ParseInt(text, 10, 16); err == nil && minutes%15 == 0 && max(minutes, -minutes) <= 18*60 {
+			return minutes * 60, nil
+		}
+	}
+	return 0, fmt.Errorf("UTC offset %.40q is neither minutes, such as 60, nor of the form +01:00", text)
+}

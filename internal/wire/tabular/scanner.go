@@ -1,0 +1,164 @@
+package tabular
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/casementdb/casement/internal/wire/jsonstream"
+)
+
+// maxRowBytes bounds a row, and so every cell.
+const maxRowBytes = 1 << 20
+
+var (
+	errLongRow = fmt.Errorf("the row is longer than the limit of %d MiB, or a quote in it is not closed; the rest of the file was not read", maxRowBytes>>20)
+	// errHeadEnds ends a scan of a file's head where the file goes on.
+	errHeadEnds = errors.New("the head of the file ends")
+)
+
+// A scanner cuts text into rows of cells. Unlike encoding/csv it bounds a row,
+// allocates nothing for one, takes a lone CR as a line's end, and loses only one
+// line to a stray quote. It changes buf only to read more.
+type scanner struct {
+	source    io.Reader
+	buf       []byte
+	end       error // what follows buf, or nil if that is more of source
+	separator byte
+
+	pos      int
+	nextLine int64
+	// Before this line a quote must close on its own line, so that no text is
+	// scanned more than twice.
+	rescanEnd int64
+	unescaped []byte
+
+	// The row, valid until the next call of next.
+	line     int64
+	cells    []string // trimmed
+	raw      []byte
+	badQuote bool
+}
+
+// next reads a row. A row that an error cut short is dropped.
+func (s *scanner) next() error {
+	for {
+		rest := s.buf[s.pos:]
+		if len(rest) == 0 && s.end != nil {
+			return s.end
+		}
+		s.line = s.nextLine + 1
+		size, lines := s.cut(rest, s.line >= s.rescanEnd)
+		if s.badQuote && lines > 1 {
+			s.rescanEnd = s.line + lines
+			continue
+		}
+		switch {
+		case size > maxRowBytes, size == 0 && len(rest) > maxRowBytes:
+			return errLongRow
+		case size > 0:
+			s.raw, s.pos, s.nextLine = rest[:size], s.pos+size, s.nextLine+lines
+			return nil
+		case s.end != nil:
+			return s.end
+		}
+		s.buf, s.end = fill(s.source, s.buf[:copy(s.buf, rest)])
+		s.pos = 0
+	}
+}
+
+// fill appends to buf until it can hold more than any row, or r fails.
+func fill(r io.Reader, buf []byte) ([]byte, error) {
+	b := bytes.NewBuffer(buf)
+	_, err := io.CopyN(b, r, int64(maxRowBytes+1-len(buf)))
+	return b.Bytes(), err
+}
+
+// cut reads the row that data begins with. Its size is 0 if more data may belong to it.
+func (s *scanner) cut(data []byte, multiline bool) (size int, lines int64) {
+	text, atEOF := jsonstream.Borrow(data), s.end == io.EOF //nolint:errorlint // a reader returns io.EOF itself
+	s.cells, s.unescaped, s.badQuote, lines = s.cells[:0], s.unescaped[:0], false, 1
+	for i := 0; ; i++ {
+		for i < len(text) && text[i] == ' ' && s.separator != ' ' {
+			i++
+		}
+		var cell string
+		quoted, closed := i < len(text) && text[i] == '"', true
+		if quoted {
+			start := i
+			cell, i, closed = s.unquote(text, i+1, multiline)
+			lines += lineBreaks(text[start:i])
+		}
+		start := i
+		for i < len(text) && text[i] != s.separator && text[i] != '\n' && text[i] != '\r' {
+			i++
+		}
+		if !atEOF && (i == len(text) || i == len(text)-1 && text[i] == '\r') {
+			s.badQuote = false
+			return 0, 0
+		}
+		if !quoted {
+			cell = text[start:i]
+		} else if !closed || trim(text[start:i]) != "" {
+			s.badQuote = true
+		}
+		s.cells = append(s.cells, trim(cell))
+		switch {
+		case i == len(text):
+			return i, lines
+		case text[i] == s.separator:
+		case strings.HasPrefix(text[i:], "\r\n"):
+			return i + 2, lines
+		default:
+			return i + 1, lines
+		}
+	}
+}
+
+// unquote reads from just inside a quote, and returns where it stopped.
+func (s *scanner) unquote(text string, start int, multiline bool) (cell string, end int, closed bool) {
+	mark, from := len(s.unescaped), start
+	for i := start; i < len(text); i++ {
+		switch c := text[i]; {
+		case !multiline && (c == '\n' || c == '\r'):
+			return "", i, false
+		case c != '"':
+		case i+1 < len(text) && text[i+1] == '"':
+			i++
+			s.unescaped, from = append(s.unescaped, text[from:i]...), i+1
+		case from == start:
+			return text[start:i], i + 1, true
+		default:
+			s.unescaped = append(s.unescaped, text[from:i]...)
+			return jsonstream.Borrow(s.unescaped[mark:]), i + 1, true
+		}
+	}
+	return "", len(text), false
+}
+
+func lineBreaks(text string) (count int64) {
+	for i := range len(text) {
+		if text[i] == '\n' || text[i] == '\r' && !strings.HasPrefix(text[i+1:], "\n") {
+			count++
+		}
+	}
+	return count
+}
+
+func trim(cell string) string {
+	if cell != "" && cell[0]-'!' < utf8.RuneSelf-'!' && cell[len(cell)-1]-'!' < utf8.RuneSelf-'!' {
+		return cell
+	}
+	return strings.TrimSpace(cell)
+}
+
+// filled returns cells without the empty ones at the end.
+func filled(cells []string) []string {
+	for len(cells) > 0 && cells[len(cells)-1] == "" {
+		cells = cells[:len(cells)-1]
+	}
+	return cells
+}
