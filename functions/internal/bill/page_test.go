@@ -1,4 +1,4 @@
-package cost_test
+package bill
 
 import (
 	"flag"
@@ -14,18 +14,18 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/casementdb/casement/internal/cost"
-	"github.com/casementdb/casement/internal/template"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/cost.md")
 
 const (
-	pageFile = "../../docs/cost.md"
+	pageFile = "../../../docs/cost.md"
 	// measuredPart begins the end of the page, which holds the figures of BenchmarkFunctions.
 	measuredPart = "## The functions' size and start-up\n"
 
 	idleTarget = 2.00 // dollars a month
-	// tolerance allows for the order in which rival jobs happen to run.
+	// Every run makes the same requests, but random IDs move the objects' sizes by
+	// a few bytes. tolerance is far wider, so that a small change needs no new page.
 	tolerance = 0.05
 
 	few, many   = 10, 100 // gateways
@@ -41,8 +41,7 @@ type figures struct {
 }
 
 func compute(t *testing.T) (f figures) {
-	plan, err := template.Load("../../template.yaml", map[string]string{"BucketName": "plant"})
-	must(t, err)
+	plan := loadPlan(t)
 	fresh, idle := run(t, plan, 0, false), run(t, plan, 0, true)
 	small, busy := run(t, plan, few, true), run(t, plan, many, true)
 	const scale = largeSeries / (many * seriesPerGateway)
@@ -67,14 +66,25 @@ func (f figures) crossing(saving func(bill) float64) float64 {
 	return few + (many-few)*(serverMonth-saving(f.Few))/(saving(f.Many)-saving(f.Few))
 }
 
-func render(t *testing.T, f figures) string {
-	page, err := text.New("cost.md.tmpl").Funcs(text.FuncMap{
+func readPage(t testing.TB) (computed, measured string) {
+	page, err := os.ReadFile(pageFile)
+	must(t, err)
+	computed, measured, _ = strings.Cut(string(page), measuredPart)
+	return computed, measured
+}
+
+func writePage(t testing.TB, computed, measured string) {
+	must(t, os.WriteFile(pageFile, []byte(computed+measuredPart+measured), 0o644))
+}
+
+func render[Figures any](t testing.TB, name string, f Figures) string {
+	page, err := text.New(name).Funcs(text.FuncMap{
 		"assumed": func() any { return assumed },
 		"price":   func(name string) float64 { return prices[name] },
 		"usd":     func(dollars float64) string { return fmt.Sprintf("$%.2f", dollars) },
 		"whole":   func(n float64) string { return humanize.Comma(int64(math.Round(n))) },
 		"per":     func(n, unit float64) float64 { return n / unit },
-	}).ParseFiles("testdata/cost.md.tmpl")
+	}).ParseFiles("testdata/" + name)
 	must(t, err)
 	var out strings.Builder
 	must(t, page.Execute(&out, f))
@@ -91,17 +101,18 @@ var prices = map[string]float64{
 }
 
 func TestPageIsCurrent(t *testing.T) {
+	if racing {
+		t.Skip("it would take minutes; make test-stack runs it without the race detector")
+	}
 	f := compute(t)
 	if worst := max(f.New.Total(), f.Idle.Total()); worst >= idleTarget {
 		t.Errorf("an idle stack costs $%.2f a month, and must stay under $%.2f: %+v", worst, idleTarget, f.Idle)
 	}
-	page, err := os.ReadFile(pageFile)
-	must(t, err)
-	stored, measured, _ := strings.Cut(string(page), measuredPart)
-	if computed := render(t, f); *update {
-		must(t, os.WriteFile(pageFile, []byte(computed+measuredPart+measured), 0o644))
+	stored, measured := readPage(t)
+	if computed := render(t, "cost.md.tmpl", f); *update {
+		writePage(t, computed, measured)
 	} else if was, now, stale := firstChange(stored, computed); stale {
-		t.Errorf("docs/cost.md is stale; run go test ./internal/cost -update\nit has: %s\nwant:   %s", was, now)
+		t.Errorf("docs/cost.md is stale; run go test ./functions/internal/bill -update\nit has: %s\nwant:   %s", was, now)
 	}
 }
 

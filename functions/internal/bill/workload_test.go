@@ -1,4 +1,4 @@
-package cost_test
+package bill
 
 import (
 	"fmt"
@@ -36,11 +36,7 @@ type count struct {
 // the table is too long for a tick to list it whole.
 func run(t *testing.T, plan *template.Stack, gateways int, history bool) (c count) {
 	synctest.Test(t, func(t *testing.T) {
-		bucket := memstore.New()
-		table, err := engine.Open(bucket, engine.Config{}).CreateTable(t.Context(), engine.DefaultTable, engine.DefaultOptions())
-		must(t, err)
-		_, secret, err := token.Create(t.Context(), bucket, "plant", token.Grant{Scopes: []token.Scope{token.Read, token.Write}})
-		must(t, err)
+		bucket, table, secret := newBucket(t)
 		if history {
 			addHistory(t, bucket)
 		}
@@ -48,12 +44,16 @@ func run(t *testing.T, plan *template.Stack, gateways int, history bool) (c coun
 		s, stop := startStack(t, plan, bucket)
 		var clients sync.WaitGroup
 		if gateways > 0 {
-			clients.Go(func() { postReadings(s.client("/api/v1/datapoints", secret), gateways) })
-			clients.Go(func() { refreshDashboard(s.client("/api/v1/datapoints/query", secret)) })
+			write, query := s.client("/api/v1/datapoints", secret), s.client("/api/v1/datapoints/query", secret)
+			clients.Go(func() { postReadings(write, gateways) })
+			clients.Go(func() { refreshDashboard(query) })
 		}
 		time.Sleep(runHours*time.Hour + time.Minute) // so that the last tick has ended
 		clients.Wait()
 		stop()
+		if len(s.failures) > 0 {
+			t.Fatalf("%d invocations had errors, such as:\n%s", len(s.failures), s.failures[0])
+		}
 
 		c = count{used: s.used, metrics: len(s.metrics)}
 		windows, err := table.Windows(t.Context())
@@ -66,6 +66,22 @@ func run(t *testing.T, plan *template.Stack, gateways int, history bool) (c coun
 		}
 	})
 	return c
+}
+
+func loadPlan(t *testing.T) *template.Stack {
+	plan, err := template.Load("../../../template.yaml", map[string]string{"BucketName": "plant"})
+	must(t, err)
+	return plan
+}
+
+// newBucket holds the default table, and a token that may read and write.
+func newBucket(t *testing.T) (_ store.Store, _ *engine.Table, secret string) {
+	bucket := memstore.New()
+	table, err := engine.Open(bucket, engine.Config{}).CreateTable(t.Context(), engine.DefaultTable, engine.DefaultOptions())
+	must(t, err)
+	_, secret, err = token.Create(t.Context(), bucket, "plant", token.Grant{Scopes: []token.Scope{token.Read, token.Write}})
+	must(t, err)
+	return bucket, table, secret
 }
 
 func must(t testing.TB, err error) {

@@ -1,4 +1,4 @@
-package cost_test
+package bill
 
 import (
 	"math"
@@ -20,7 +20,7 @@ var assumed = struct {
 	GetTime: 30 * time.Millisecond, OtherRequestTime: 60 * time.Millisecond, InvocationTime: 10 * time.Millisecond,
 	PointsPerSecond: 250_000, ReadBytesPerSecond: 10e6,
 	Pollers: 5, PollTime: 20 * time.Second,
-	OtherLogBytes: 500,
+	OtherLogBytes: 400,
 	BytesPerGet:   64 << 10, BytesPerPut: 5 << 20,
 }
 

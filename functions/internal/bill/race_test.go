@@ -1,0 +1,5 @@
+//go:build race
+
+package bill
+
+const racing = true
