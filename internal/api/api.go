@@ -115,7 +115,7 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	failure := route.Explain(err)
 	if failure.Status >= http.StatusInternalServerError && r.Context().Err() == nil {
-		e.Log.Error("request failed", "method", r.Method, "path", r.URL.Path, "status", failure.Status, "error", err)
+		e.Log.Error("request failed", "method", r.Method, "path", token.Redact(r.URL.Path), "status", failure.Status, "error", token.Redact(err.Error()))
 	}
 	if reply.begun {
 		panic(http.ErrAbortHandler) // a cut connection cannot pass for a whole answer

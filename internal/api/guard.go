@@ -46,7 +46,13 @@ func (uncheckedError) Unwrap() error {
 
 type tokenGuard struct{ tokens *token.Checker }
 
-func (g tokenGuard) admit(r *http.Request, _ origins) (token.Grant, error) {
+func (g tokenGuard) admit(r *http.Request, trusted origins) (token.Grant, error) {
+	// A browser that was once given the password adds it to any site's requests.
+	if _, _, basic := r.BasicAuth(); basic {
+		if err := trusted.refuseOthers(r); err != nil {
+			return token.Grant{}, err
+		}
+	}
 	secret := secretOf(r)
 	if secret == "" {
 		return token.Grant{}, route.Errorf(http.StatusUnauthorized,
@@ -85,30 +91,30 @@ func (g localGuard) admit(r *http.Request, trusted origins) (token.Grant, error)
 		return token.Grant{}, uncheckedError{err}
 	case made:
 		return g.closed.admit(r, trusted)
-	case !g.isOwn(r.Host):
+	case !isOwn(r.Host, g.host):
 		return token.Grant{}, route.Errorf(http.StatusForbidden,
 			"the host name %.100q is refused while the server has no token: use localhost, or make one with casement token create", r.Host)
 	}
 	return openGuard{}.admit(r, trusted)
 }
 
+type loopbackGuard struct{ host string }
+
+func (g loopbackGuard) admit(r *http.Request, trusted origins) (token.Grant, error) {
+	if !isOwn(r.Host, g.host) {
+		return token.Grant{}, route.Errorf(http.StatusForbidden, "the host name %.100q is refused: use localhost", r.Host)
+	}
+	return openGuard{}.admit(r, trusted)
+}
+
 // isOwn refuses the names that another site could point at this machine, which
 // would make its pages look like the server's own.
-func (g localGuard) isOwn(hostPort string) bool {
+func isOwn(hostPort, listening string) bool {
 	host := strings.ToLower((&url.URL{Host: hostPort}).Hostname())
 	if _, err := netip.ParseAddr(host); err == nil {
 		return true
 	}
-	return host == "" || strings.TrimSuffix(host, ".") == "localhost" || strings.EqualFold(host, g.host)
-}
-
-type loopbackGuard struct{ host string }
-
-func (g loopbackGuard) admit(r *http.Request, trusted origins) (token.Grant, error) {
-	if !(localGuard{host: g.host}).isOwn(r.Host) {
-		return token.Grant{}, route.Errorf(http.StatusForbidden, "the host name %.100q is refused: use localhost", r.Host)
-	}
-	return openGuard{}.admit(r, trusted)
+	return host == "" || strings.TrimSuffix(host, ".") == "localhost" || strings.EqualFold(host, listening)
 }
 
 type openGuard struct{}

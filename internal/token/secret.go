@@ -19,6 +19,7 @@ const (
 var (
 	idShape     = regexp.MustCompile(`^[0-9a-f]{12}$`)
 	secretShape = regexp.MustCompile(`^(cmt_([0-9a-f]{12})_[0-9a-f]{40})([0-9a-f]{8})$`)
+	secretStart = regexp.MustCompile(`(?i)(cmt_[0-9a-f]{12}_)[0-9a-f]+`)
 )
 
 // ID names a token. It is part of the secret's text, and not secret itself.
@@ -55,6 +56,10 @@ func ParseID(text string) (_ ID, ok bool) {
 	}
 	return idOf(text)
 }
+
+// Redact cuts each secret in a text, even a clipped one, down to its ID. It is for
+// logging what a client sent, since people paste tokens in the wrong places.
+func Redact(text string) string { return secretStart.ReplaceAllString(text, "${1}REDACTED") }
 
 // hashOf needs neither salt nor slowness: a secret is random, not a password.
 func hashOf(secret string) []byte {

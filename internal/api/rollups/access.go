@@ -3,16 +3,24 @@ package rollups
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/rollup"
 	"github.com/casementdb/casement/internal/token"
 	"github.com/casementdb/casement/internal/wire/kairos"
 )
 
 var errOtherTable = route.Errorf(http.StatusForbidden, "the task saves into another table, so it needs a token for all tables")
+
+// rivalTask matches the start of the runner's refusal of two tasks that collide.
+var rivalTask = regexp.MustCompile(`^task "(?:[^"\\]|\\.)*"`)
 
 // covered reports whether the client has a scope on every table that a task of
 // the table home saves into. If not, the client may not even see the task.
@@ -40,6 +48,21 @@ func checkPosted(ctx context.Context, table *engine.Table, body []byte) error {
 	task, err := kairos.ParseRollupTask(body)
 	if err == nil && !covered(ctx, route.Admin, table, task) {
 		return errOtherTable
+	}
+	return err
+}
+
+// withoutOtherTables is the error of a save, as the client may see it. The runner
+// holds a task against those of every table, and names what it meets there.
+func withoutOtherTables(ctx context.Context, err error) error {
+	if route.Require(ctx, route.Admin, token.AllTables) == nil || errors.Is(err, rollup.ErrNotFound) {
+		return err
+	}
+	if status := route.Explain(err).Status; status >= http.StatusInternalServerError {
+		return fmt.Errorf("%w: %w", route.Errorf(status, "the task cannot be saved; the server's log has the cause"), err)
+	}
+	if rival := rivalTask.FindString(err.Error()); rival != "" {
+		return route.Errorf(http.StatusBadRequest, "another task%s", strings.TrimPrefix(err.Error(), rival))
 	}
 	return err
 }

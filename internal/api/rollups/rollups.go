@@ -100,7 +100,7 @@ func (h handlers) save(w http.ResponseWriter, r *http.Request, table *engine.Tab
 		task, err = h.runner.Create(r.Context(), table.Name(), body)
 	}
 	if err != nil {
-		return err
+		return withoutOtherTables(r.Context(), err)
 	}
 	h.due(table.Name())
 	answer := receipt{ID: task.ID, Name: task.Name}

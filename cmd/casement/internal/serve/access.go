@@ -24,18 +24,42 @@ func guardFor(ctx context.Context, bucket store.Store, config Config, address *n
 		return api.LocalGuard(bucket, host), nil
 	}
 
+	if err := refuseWhileOpen(ctx, bucket, "--listen", config.HTTP); err != nil {
+		return nil, err
+	}
+	if config.TLSCert == "" {
+		config.Log.Warn("tokens cross the network in plain text: give --tls-cert and --tls-key, or put a TLS proxy in front", "address", config.HTTP)
+	}
+	return api.TokenGuard(bucket), nil
+}
+
+// checkTelnet refuses the addresses that guardFor would. Tokens do not guard
+// telnet, but to ask for --no-auth beside them would open HTTP too.
+func checkTelnet(ctx context.Context, bucket store.Store, config Config, address *net.TCPAddr) error {
+	if address.IP.IsLoopback() {
+		return nil
+	}
+	if !config.NoAuth {
+		if err := refuseWhileOpen(ctx, bucket, "--telnet", config.Telnet); err != nil {
+			return err
+		}
+	}
+	config.Log.Warn("telnet has no authentication: whoever reaches this address can write points", "address", config.Telnet, "table", config.TelnetTable)
+	return nil
+}
+
+// refuseWhileOpen refuses an address beyond loopback until a token has been made.
+func refuseWhileOpen(ctx context.Context, bucket store.Store, flag, address string) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	switch made, err := token.EverMade(ctx, bucket); {
 	case err != nil:
-		return nil, fmt.Errorf("the store cannot be used: %w", err)
+		return fmt.Errorf("the store cannot be used: %w", err)
 	case !made:
-		return nil, fmt.Errorf("--listen %s is refused, since it is not loopback and the store has no token: "+
-			"make one with \"casement token create --scope admin\", or give --no-auth to let anyone in", config.HTTP)
-	case config.TLSCert == "":
-		config.Log.Warn("tokens cross the network in plain text: give --tls-cert and --tls-key, or put a TLS proxy in front", "address", config.HTTP)
+		return fmt.Errorf("%s %s is refused, since it is not loopback and the store has no token: "+
+			"make one with \"casement token create --scope admin\", which guards HTTP but not telnet, or give --no-auth to let anyone in", flag, address)
 	}
-	return api.TokenGuard(bucket), nil
+	return nil
 }
 
 // loadTLS returns nil for plain HTTP. It offers no HTTP/2, whose stalled streams

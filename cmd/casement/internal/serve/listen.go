@@ -61,13 +61,13 @@ func listenHTTP(ctx context.Context, bucket store.Store, config Config) (net.Lis
 	}
 }
 
-func listenTelnet(config Config) (*net.TCPListener, error) {
+func listenTelnet(ctx context.Context, bucket store.Store, config Config) (*net.TCPListener, error) {
 	address, err := resolve("--telnet", config.Telnet)
 	if err != nil {
 		return nil, err
 	}
-	if !address.IP.IsLoopback() {
-		config.Log.Warn("telnet has no authentication: whoever reaches this address can write points", "address", config.Telnet, "table", config.TelnetTable)
+	if err := checkTelnet(ctx, bucket, config, address); err != nil {
+		return nil, err
 	}
 	return listen("--telnet", address)
 }

@@ -68,7 +68,7 @@ func Run(ctx context.Context, bucket store.Store, config Config) error {
 	var lineListener *net.TCPListener
 	telnetAddress := Off
 	if config.Telnet != Off {
-		if lineListener, err = listenTelnet(config); err != nil {
+		if lineListener, err = listenTelnet(ctx, bucket, config); err != nil {
 			return err
 		}
 		defer lineListener.Close()

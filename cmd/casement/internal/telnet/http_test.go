@@ -45,3 +45,13 @@ func TestALaterLineLikeHTTPIsOnlyDropped(t *testing.T) {
 		r.wantValues(t, 2)
 	})
 }
+
+func TestASecretInADroppedLineIsNotLogged(t *testing.T) {
+	secret := "cmt_0123456789ab_" + strings.Repeat("f", 48)
+	withServer(t, func(t *testing.T, r *rig) {
+		send(t, r.client, secret+" "+puts(0, 1))
+		if err := r.stop(); err != nil || strings.Contains(r.log.String(), "ffff") || !strings.Contains(r.log.String(), "cmt_0123456789ab_") {
+			t.Errorf("Serve returned %v, and logged:\n%s", err, &r.log)
+		}
+	})
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/casementdb/casement/internal/telemetry"
+	"github.com/casementdb/casement/internal/token"
 	"github.com/casementdb/casement/internal/version"
 	"github.com/casementdb/casement/internal/wire/kairos"
 )
@@ -116,7 +117,7 @@ func countPuts(lines []byte) (n int64) {
 func (c *connection) drop(ctx context.Context, line []byte, cause error) {
 	telemetry.CountPoints(ctx, 0, 1)
 	start := bytes.TrimSpace(line[:min(len(line), loggedBytes)])
-	c.server.lineLog.warn("telnet line dropped", "client", c.conn.RemoteAddr(), "line", string(start), "error", cause)
+	c.server.lineLog.warn("telnet line dropped", "client", c.conn.RemoteAddr(), "line", token.Redact(string(start)), "error", token.Redact(cause.Error()))
 }
 
 func (c *connection) replyVersion(times int) {

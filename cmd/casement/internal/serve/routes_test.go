@@ -1,0 +1,172 @@
+package serve
+
+import (
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/api"
+	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/jobs"
+	"github.com/casementdb/casement/internal/memstore"
+	"github.com/casementdb/casement/internal/rollup"
+	"github.com/casementdb/casement/internal/telemetry"
+	"github.com/casementdb/casement/internal/token"
+)
+
+// needs is what each route must ask for. A new route fails the test until it is here.
+var needs = map[string]string{
+	"GET /api/v1/health/check":  "nothing",
+	"GET /api/v1/health/status": "nothing",
+
+	"GET /metrics": "read on all tables",
+
+	"GET /api/v1/datapoints/query":                      "read",
+	"POST /api/v1/datapoints/query":                     "read",
+	"POST /api/v1/datapoints/query/tags":                "read",
+	"GET /api/v1/features":                              "read",
+	"GET /api/v1/features/{feature}":                    "read",
+	"GET /api/v1/metricnames":                           "read",
+	"GET /api/v1/tagnames":                              "read",
+	"GET /api/v1/tagvalues":                             "read",
+	"GET /api/v1/version":                               "read",
+	"GET /api/v1/windows":                               "read",
+	"GET /api/v1/metadata/{service}":                    "read",
+	"GET /api/v1/metadata/{service}/{serviceKey}":       "read",
+	"GET /api/v1/metadata/{service}/{serviceKey}/{key}": "read",
+	"GET /api/v1/rollups":                               "read",
+	"GET /api/v1/rollups/{id}":                          "read",
+	"GET /api/v1/rollups/status/{id}":                   "read",
+
+	"POST /api/v1/datapoints": "write",
+	"POST /api/put":           "write",
+	"POST /api/v1/metadata/{service}/{serviceKey}/{key}": "write",
+
+	"POST /api/v1/datapoints/delete":                       "admin",
+	"DELETE /api/v1/metric/{name...}":                      "admin",
+	"DELETE /api/v1/metadata/{service}/{serviceKey}/{key}": "admin",
+	"GET /api/v1/datapoints/index":                         "admin",
+	"GET /api/v1/admin/runningqueries":                     "admin",
+	"GET /api/v1/admin/killquery/{hash}":                   "admin",
+	"GET /api/v1/admin/scheduledjobs":                      "admin",
+	"POST /api/v1/rollups":                                 "admin",
+	"PUT /api/v1/rollups/{id}":                             "admin",
+	"DELETE /api/v1/rollups/{id}":                          "admin",
+	"GET /api/v1/rollups/backfill/{id}":                    "admin",
+}
+
+// site is every route of serve, on the tables default, plant and fleet.
+type site struct {
+	*testing.T
+	bucket  store.Store
+	routes  []route.Route
+	handler http.Handler
+}
+
+func newSite(t *testing.T, guard func(store.Store) api.Guard) site {
+	bucket := memstore.New()
+	db := engine.Open(bucket, engine.Config{})
+	for _, name := range []string{"plant", "fleet"} {
+		if _, err := db.CreateTable(t.Context(), name, engine.DefaultOptions()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	routes := allRoutes(db, bucket, rollup.New(db, bucket), jobs.New(slog.New(slog.DiscardHandler)), nil, new(telemetry.Meter))
+	return site{t, bucket, routes, api.New(api.Config{Guard: guard(bucket)}, routes...)}
+}
+
+func (s site) token(table string, scopes ...token.Scope) string {
+	_, secret, err := token.Create(s.Context(), s.bucket, "", token.Grant{Scopes: scopes, Table: table})
+	if err != nil {
+		s.Fatal(err)
+	}
+	return secret
+}
+
+func (s site) send(secret, request, body string) *httptest.ResponseRecorder {
+	method, path, _ := strings.Cut(request, " ")
+	w, r := httptest.NewRecorder(), httptest.NewRequest(method, "http://localhost"+path, strings.NewReader(body))
+	if secret != "" {
+		r.Header.Set("Authorization", "Bearer "+secret)
+	}
+	s.handler.ServeHTTP(w, r)
+	return w
+}
+
+func (s site) expect(status int, secret, request, body string) string {
+	s.Helper()
+	w := s.send(secret, request, body)
+	if w.Code != status {
+		s.Errorf("%s %s gave %d %s, want %d", request, body, w.Code, w.Body, status)
+	}
+	return w.Body.String()
+}
+
+func TestEveryRouteAgainstEveryToken(t *testing.T) {
+	t.Run("TokenGuard", func(t *testing.T) { testEveryRoute(newSite(t, api.TokenGuard)) })
+	t.Run("LocalGuard", func(t *testing.T) {
+		testEveryRoute(newSite(t, func(bucket store.Store) api.Guard { return api.LocalGuard(bucket, "") }))
+	})
+}
+
+func testEveryRoute(s site) {
+	revoked := s.token(token.AllTables, token.Admin)
+	id, _ := token.ParseID(revoked)
+	if err := token.Revoke(s.Context(), s.bucket, id); err != nil {
+		s.Fatal(err)
+	}
+	const in, unknown, narrow = 0, http.StatusUnauthorized, http.StatusForbidden
+	wildcard := regexp.MustCompile(`\{.*?\}`)
+	for table, prefix := range map[string]string{"default": "", "plant": "/t/plant"} {
+		clients := []struct {
+			name, secret                  string
+			read, write, admin, allTables int
+		}{
+			{"no token", "", unknown, unknown, unknown, unknown},
+			{"garbage", "hunter2", unknown, unknown, unknown, unknown},
+			{"another store's", newSite(s.T, api.TokenGuard).token(token.AllTables, token.Admin), unknown, unknown, unknown, unknown},
+			{"revoked", revoked, unknown, unknown, unknown, unknown},
+			{"read", s.token(token.AllTables, token.Read), in, narrow, narrow, in},
+			{"write", s.token(token.AllTables, token.Write), narrow, in, narrow, narrow},
+			{"read and write", s.token(token.AllTables, token.Read, token.Write), in, in, narrow, in},
+			{"admin", s.token(token.AllTables, token.Admin), in, in, in, in},
+			{"this table's read", s.token(table, token.Read), in, narrow, narrow, narrow},
+			{"this table's write", s.token(table, token.Write), narrow, in, narrow, narrow},
+			{"this table's admin", s.token(table, token.Admin), in, in, in, narrow},
+			{"another table's admin", s.token("fleet", token.Admin), narrow, narrow, narrow, narrow},
+		}
+		unserved := maps.Clone(needs)
+		for _, r := range s.routes {
+			name := r.Method + " " + r.Path
+			delete(unserved, name)
+			request := r.Method + " " + prefix + wildcard.ReplaceAllString(r.Path, "x")
+			if r.AllTables && prefix != "" {
+				s.expect(http.StatusNotFound, s.token(table, token.Admin), request, "")
+				continue
+			}
+			for _, c := range clients {
+				want, listed := map[string]int{"nothing": in, "read": c.read, "write": c.write, "admin": c.admin, "read on all tables": c.allTables}[needs[name]]
+				if !listed {
+					s.Fatalf("say in needs what %q asks of a token", name)
+				}
+				w := s.send(c.secret, request, "")
+				got := w.Code
+				if got < http.StatusInternalServerError && got != unknown && got != narrow && w.Header().Get("Content-Type") != "text/plain; charset=utf-8" {
+					got = in // the handler answered, and not the router
+				}
+				if got != want {
+					s.Errorf("%s with %s gave %d %s, want %d", request, c.name, w.Code, w.Body, want)
+				}
+			}
+		}
+		if len(unserved) > 0 {
+			s.Errorf("not served: %v", unserved)
+		}
+	}
+}
