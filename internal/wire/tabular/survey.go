@@ -106,6 +106,7 @@ func (d *decoder) checkOverwrites(h head) error {
 		column int
 	}
 	var first error
+	var row []byte
 	seen, rows, overwrites := map[place]uint64{}, 0, 0
 	for line, cells := range d.headRows(h) {
 		s, err := r.stampOf(cells)
@@ -113,7 +114,11 @@ func (d *decoder) checkOverwrites(h head) error {
 		if err != nil || v == none || !s.zoned && r.clock.zone.place(s.wall).repeated() {
 			continue
 		}
-		sum := xxhash.Sum64String(strings.Join(cells, "\n"))
+		row = row[:0]
+		for _, cell := range cells {
+			row = appendCell(row, cell)
+		}
+		sum := xxhash.Sum64(row)
 		if earlier, again := seen[place{s, v}]; again && earlier != sum {
 			if overwrites++; first == nil {
 				first = invalidAt(line, fmt.Errorf("time %.40q comes again with other values, as many times do; put the column that tells such rows apart "+
