@@ -4,7 +4,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -14,7 +13,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/functions/internal/function"
 	"github.com/casementdb/casement/internal/api"
 	"github.com/casementdb/casement/internal/api/route"
@@ -49,15 +47,14 @@ func API(env *function.Env, routes ...route.Route) http.Handler {
 	return api.New(api.Config{Log: env.Log, Guard: api.TokenGuard(env.Bucket), Origins: origins}, routes...)
 }
 
-// Writing returns routes that first create the default table, if they are for it.
+// Writing returns routes that first create the default table. Those of other
+// tables do too, since their roll-ups may save into it.
 func Writing(env *function.Env, routes ...route.Route) (wrapped []route.Route) {
 	for _, r := range routes {
 		handle := r.Handler
 		r.Handler = func(w http.ResponseWriter, r *http.Request) error {
-			if cmp.Or(r.PathValue(route.TableWildcard), engine.DefaultTable) == engine.DefaultTable {
-				if err := env.CreateDefaultTable(r.Context()); err != nil {
-					return err
-				}
+			if err := env.CreateDefaultTable(r.Context()); err != nil {
+				return err
 			}
 			return handle(w, r)
 		}

@@ -26,7 +26,14 @@ type Consumer struct {
 	Do func(context.Context, Work) error
 }
 
-// Consume does each distinct piece of work once, and names the messages that failed.
+// startTime is the least that work is begun with. With less it would be cut
+// short, which counts towards parking its window.
+const startTime = 30 * time.Second
+
+var errNoTime = errors.New("the invocation had no time left for it")
+
+// Consume does each distinct piece of work once, and names the messages that
+// failed or that it had no time for.
 func (c Consumer) Consume(ctx context.Context, event []byte) ([]byte, error) {
 	var batch events.SQSEvent
 	if err := json.Unmarshal(event, &batch); err != nil {
@@ -35,11 +42,17 @@ func (c Consumer) Consume(ctx context.Context, event []byte) ([]byte, error) {
 	var mu sync.Mutex
 	failed := map[string]bool{}
 	fail := func(id string, err error) {
-		c.Log.Error("a message failed, and will come again", "message", id, "error", err)
+		level := slog.LevelError
+		if errors.Is(err, errNoTime) {
+			level = slog.LevelWarn
+		}
+		c.Log.Log(ctx, level, "a message failed, and will come again", "message", id, "error", err)
 		mu.Lock()
 		defer mu.Unlock()
 		failed[id] = true
 	}
+	starting, cancel := before(ctx, startTime)
+	defer cancel()
 	var workers errgroup.Group
 	workers.SetLimit(c.Workers)
 	seen := map[[3]string]bool{}
@@ -52,7 +65,9 @@ func (c Consumer) Consume(ctx context.Context, event []byte) ([]byte, error) {
 			if key := w.key(); !seen[key] { // if it fails, one message is enough to bring it back
 				seen[key] = true
 				workers.Go(func() error {
-					if err := c.do(ctx, w); err != nil {
+					if starting.Err() != nil {
+						fail(record.MessageId, errNoTime)
+					} else if err := c.do(ctx, w); err != nil {
 						fail(record.MessageId, err)
 					}
 					return nil
@@ -126,8 +141,13 @@ const sendTime = 10 * time.Second
 
 // LeavingTimeToSend returns a context that ends in time for a Send in ctx.
 func LeavingTimeToSend(ctx context.Context) (context.Context, context.CancelFunc) {
+	return before(ctx, sendTime)
+}
+
+// before ends a margin before ctx does, but keeps three quarters of its time.
+func before(ctx context.Context, margin time.Duration) (context.Context, context.CancelFunc) {
 	if deadline, ok := ctx.Deadline(); ok {
-		return context.WithDeadline(ctx, deadline.Add(-min(sendTime, time.Until(deadline)/4)))
+		return context.WithDeadline(ctx, deadline.Add(-min(margin, time.Until(deadline)/4)))
 	}
 	return context.WithCancel(ctx)
 }

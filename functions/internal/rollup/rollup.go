@@ -3,6 +3,7 @@ package rollup
 
 import (
 	"context"
+	"math/rand/v2"
 	"time"
 
 	"github.com/casementdb/casement/functions/internal/function"
@@ -22,7 +23,12 @@ const (
 func New(env *function.Env) function.Handler {
 	runner := rollup.New(env.DB, env.Bucket)
 	return func(ctx context.Context, _ []byte) ([]byte, error) {
+		if err := env.CreateDefaultTable(ctx); err != nil { // a task may save into it
+			return nil, err
+		}
 		tables, err := env.DB.Tables(ctx)
+		// If time runs out, it is not always for the same tables.
+		rand.Shuffle(len(tables), func(i, j int) { tables[i], tables[j] = tables[j], tables[i] })
 		for len(tables) > 0 && ctx.Err() == nil {
 			table := tables[0]
 			outcome, err := runner.RunDue(ctx, table)

@@ -9,7 +9,7 @@ import (
 	"github.com/casementdb/casement/engine"
 )
 
-// path is a route of ingest to which the gateway has none.
+// path is no part of the API, but like any write it needs a token that may write.
 const path = "/api/internal/v1/saved"
 
 // line is a JSON value of the body: a series, or a point of the last series.
