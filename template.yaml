@@ -41,6 +41,7 @@ Parameters:
     Type: Number
     Description: How many segments a write makes in each window.
     MinValue: 1
+    MaxValue: 64
     Default: 1
   TimeZone:
     Type: String
@@ -446,20 +447,16 @@ Resources:
                 Resource:
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/inbox/*
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/receipts/*
-                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/imports/*
-                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/config/profiles/*
               - Effect: Allow
                 Action: s3:PutObject
                 Resource:
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/receipts/*
-                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/imports/*
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*/seg-*
               - Effect: Allow
                 Action: s3:DeleteObject
                 Resource:
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/inbox/*
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/receipts/*
-                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/imports/*
               - Effect: Allow
                 Action: s3:PutObject
                 Resource:
@@ -508,7 +505,6 @@ Resources:
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/deletes/*
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/jobs/*
-                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/catalog/*
               - Effect: Allow
                 Action: s3:PutObject
                 Resource:
@@ -517,7 +513,7 @@ Resources:
               - Effect: Allow
                 Action: s3:AbortMultipartUpload
                 Resource:
-                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*/run-*
               - Effect: Allow
                 Action: s3:DeleteObject
                 Resource:
@@ -576,6 +572,7 @@ Resources:
                 Action: s3:AbortMultipartUpload
                 Resource:
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/catalog/*
               - Effect: Allow
                 Action: s3:DeleteObject
                 Resource:
@@ -618,7 +615,6 @@ Resources:
                 Resource:
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/jobs/*
-                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/catalog/*
               - Effect: Allow
                 Action: s3:PutObject
                 Resource:

@@ -20,6 +20,7 @@ type properties struct {
 	Role        string `yaml:"Role"`
 	MemorySize  int    `yaml:"MemorySize"`
 	Timeout     int    `yaml:"Timeout"`
+	Loops       string `yaml:"RecursiveLoop"`
 	Environment struct {
 		Variables map[string]string `yaml:"Variables"`
 	} `yaml:"Environment"`

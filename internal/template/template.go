@@ -41,6 +41,7 @@ type Function struct {
 	Sources     []Source
 	Schedules   []string // such as "rate(5 minutes)"
 	Policy      []Statement
+	AllowsLoops bool // Lambda's loop detection is off
 }
 
 // Source is a queue that invokes a function.
@@ -120,6 +121,7 @@ func parse(text []byte, parameters map[string]string) (*Stack, error) {
 
 func (d *document) function(p properties) (Function, error) {
 	f := Function{Name: path.Base(p.CodeURI), MemoryMB: p.MemorySize, Timeout: p.Timeout, Environment: map[string]string{}}
+	f.AllowsLoops = p.Loops == "Allow"
 	maps.Copy(f.Environment, d.Globals.Function.Environment.Variables)
 	maps.Copy(f.Environment, p.Environment.Variables)
 	for _, name := range slices.Sorted(maps.Keys(p.Events)) {

@@ -1,0 +1,224 @@
+package functions
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/storewrap"
+)
+
+// The cloud fails any test in which a role forbids a call. This one makes every
+// kind of call, and so also finds what a role allows needlessly.
+func TestEachRoleAllowsExactlyWhatItsFunctionDoes(t *testing.T) {
+	inCloud(t, func(c *cloud) {
+		for _, step := range []func(*cloud){useHistory, useUploads, useAdmin, mergeLargeObjects, deleteAndResize, expireAll} {
+			if step(c); c.Failed() {
+				return
+			}
+		}
+		for op := storewrap.OpGet; op <= storewrap.OpNow; op++ {
+			if !c.ops[op] {
+				c.Errorf("the workload makes no %s", op)
+			}
+		}
+		for _, in := range c.instances {
+			for _, s := range in.Policy {
+				for _, action := range s.Actions {
+					for _, pattern := range s.Resources {
+						if g := (grant{action, pattern}); !in.used[g] && !in.needsAnyway(g) {
+							c.Errorf("%s never uses %s on %s", in.Name, action, pattern)
+						}
+					}
+				}
+			}
+		}
+	})
+}
+
+var pollActions = []string{"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"}
+
+// needsAnyway reports whether AWS, and not the handler, has use for a grant.
+func (in *instance) needsAnyway(g grant) bool {
+	switch {
+	case strings.HasPrefix(g.action, "logs:"):
+		return g.pattern == arn("logs", "Logs")
+	case slices.Contains(pollActions, g.action):
+		return len(in.Sources) == 1 && g.pattern == arn("sqs", in.Sources[0].Queue)
+	}
+	return g == grant{"s3:ListBucket", bucketARN} || // or a missing key is a 403
+		in.Name == "rollup" && g == grant{"sqs:SendMessage", arn("sqs", "DeadLetterQueue")}
+}
+
+func useHistory(c *cloud) {
+	points := hourly(40)
+	c.write(series("oven", points))
+	for i := range 5 {
+		c.write(series("fan", fmt.Sprintf("[%d,%d]", time.Now().UnixMilli(), i)))
+	}
+	c.run(30 * time.Minute)
+	c.coldStart()
+	c.expect(http.StatusOK, "GET /api/v1/metricnames", "", `["fan","oven"]`)
+	c.expect(http.StatusOK, "POST /api/v1/datapoints/query", queryOf("oven", `{"name":"save_as","metric_name":"copy"}`))
+	c.expectPoints("copy", points)
+}
+
+func useUploads(c *cloud) {
+	c.put("inbox/default/a.json", series("loaded", hourly(3)))
+	points := hourly(3)
+	c.run(16 * time.Minute) // until a sweep
+	c.expectPoints("loaded", points)
+}
+
+func useAdmin(c *cloud) {
+	const metadata, tasks = " /api/v1/metadata/units/oven/temp", " /api/v1/rollups/"
+	c.expect(http.StatusNoContent, "POST"+metadata, "K")
+	c.expect(http.StatusOK, "GET"+metadata, "", "K")
+	c.expect(http.StatusNoContent, "DELETE"+metadata, "")
+	c.expect(http.StatusOK, "GET /api/v1/version/", "")
+	c.expect(http.StatusOK, "POST /api/v1/datapoints/delete?dry_run", queryOf("oven", ""), `"points":40`)
+
+	id := regexp.MustCompile(`[0-9a-f-]{36}`).FindString(c.expect(http.StatusOK, "POST"+tasks, rollupTask("oven", "sums")))
+	c.slow("rollup", storewrap.OpPut, "/windows/", time.Hour) // the next run deletes what this one may have stored
+	c.deliver()
+	c.trouble = nil
+	c.run(10 * time.Minute)
+	deleteHour := func(ago time.Duration) {
+		from := time.Now().Truncate(time.Hour).Add(-ago).UnixMilli()
+		c.expect(http.StatusNoContent, "POST /api/v1/datapoints/delete",
+			fmt.Sprintf(`{"start_absolute":%d,"end_absolute":%d,"metrics":[{"name":"oven"}]}`, from, from+1))
+	}
+	deleteHour(5 * time.Hour)
+	c.expect(http.StatusNoContent, "GET"+tasks+"backfill/"+id+"?startTime=1999-12-01-00-00-00-000", "")
+	deleteHour(6 * time.Hour)
+	c.expect(http.StatusOK, postQuery, queryOf("oven", ""), `"sample_size":38`)
+	c.run(70 * time.Minute)
+	c.expect(http.StatusOK, "GET /api/v1/windows", "", "frozen")
+	c.expect(http.StatusOK, "POST /api/v1/datapoints/query", queryOf("sums", ""), `"sample_size":38`)
+	c.expect(http.StatusOK, "GET"+tasks+"status/"+id, "")
+	c.expect(http.StatusOK, "PUT"+tasks+id, rollupTask("oven", "totals"))
+	c.deliver()
+	c.expect(http.StatusNoContent, "DELETE"+tasks+id, "")
+}
+
+// mergeLargeObjects has a run, a sealed object and a summary uploaded in parts,
+// and the first try of each aborted. Their bulk is tags, which a summary keeps too.
+func mergeLargeObjects(c *cloud) {
+	var failNextPut bool
+	aborted := map[string]bool{}
+	c.trouble = func(_ context.Context, function string, call storewrap.Call) error {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		kind := fmt.Sprint(function, strings.Contains(call.Key, "/catalog/"))
+		if call.Op == storewrap.OpStartUpload && !aborted[kind] {
+			aborted[kind], failNextPut = true, true
+		} else if call.Op == storewrap.OpPut && failNextPut {
+			failNextPut = false
+			return storewrap.ErrInjected
+		}
+		return nil
+	}
+	at := fmt.Sprintf("[%d,1]", time.Now().UnixMilli())
+	random, tag := rand.NewChaCha8([32]byte{}), make([]byte, 750)
+	for range 4 {
+		all := make([]string, 3300)
+		for i := range all {
+			_, _ = random.Read(tag) // never fails
+			all[i] = fmt.Sprintf(`{"name":"noise","tags":{"a":%q},"datapoints":[%s]}`, base64.RawURLEncoding.EncodeToString(tag), at)
+		}
+		c.write("[" + strings.Join(all, ",") + "]")
+	}
+	c.run(20 * time.Minute)
+	c.write(series("noise", at))
+	for range 12 { // until a summary is made of summaries
+		time.Sleep(20 * time.Hour)
+		c.write(series("fan", hourly(1)))
+	}
+	c.run(40 * time.Minute)
+	if c.trouble = nil; c.bucket.Uploads() > 0 || len(aborted) != 3 {
+		c.Errorf("%v were aborted, and %d uploads are left open", aborted, c.bucket.Uploads())
+	}
+}
+
+func deleteAndResize(c *cloud) {
+	c.expect(http.StatusNoContent, "DELETE /api/v1/metric/noise", "")
+	for i := range 5 {
+		c.write(series("fan", fmt.Sprintf("[%d,%d]", time.Now().UnixMilli(), i)))
+	}
+	c.run(10 * time.Minute)
+	c.must(c.defaultTable().SetOptions(c.Context(), func(o *engine.Options) { o.WindowSize = 6 * time.Hour }))
+	c.run(time.Hour)
+	time.Sleep(31 * 24 * time.Hour) // past the life of tombstones and receipts
+	time.Sleep(time.Until(time.Now().Truncate(24 * time.Hour).Add(24 * time.Hour)))
+	c.pageSize = 5 // so that ticks keep a cursor
+	c.run(time.Hour)
+	if left := slices.Concat(c.keys("tables/default/deletes/", ""), c.keys("receipts/", "")); len(left) > 0 {
+		c.Errorf("%v are left", left)
+	}
+	c.expect(http.StatusOK, "POST /api/v1/datapoints/query", queryOf("oven", ""), `"sample_size":38`)
+}
+
+func expireAll(c *cloud) {
+	c.put(strings.Replace(c.keys("tables/default/windows/", "")[0], "/windows/", "/quarantine/", 1), "damaged")
+	c.must(c.defaultTable().SetOptions(c.Context(), func(o *engine.Options) { o.Retention = time.Hour }))
+	c.run(20 * time.Minute)
+	if left := c.keys("tables/default/", ".parquet"); len(left) > 0 {
+		c.Errorf("%v outlive the retention", left)
+	}
+}
+
+func TestWhatNoRoleMayDo(t *testing.T) {
+	const window = "tables/default/windows/2026/03-02/060000_1h/"
+	for _, f := range loadStack(t).Functions {
+		for _, s := range f.Policy {
+			for _, action := range s.Actions {
+				if strings.Contains(action, "*") ||
+					f.Name == "ingest" && !slices.Contains([]string{"s3:GetObject", "s3:ListBucket", "s3:PutObject"}, action) && strings.HasPrefix(action, "s3:") ||
+					f.Name == "query" && action != "s3:GetObject" && action != "s3:ListBucket" && strings.HasPrefix(action, "s3:") {
+					t.Errorf("%s may %s", f.Name, action)
+				}
+			}
+		}
+		for c, only := range map[call][]string{
+			objectCall("s3:PutObject", "tokens/x.json"):                nil,
+			objectCall("s3:DeleteObject", "tokens/x.json"):             nil,
+			objectCall("s3:DeleteObject", "tables/default/table.json"): nil,
+			objectCall("s3:PutObject", "tables/default/table.json"):    {"expire"},
+			objectCall("s3:PutObject", window+"sealed-p0-1.parquet"):   {"seal"},
+			objectCall("s3:PutObject", "tables/default/deletes/1/2"):   {"admin", "rollup"},
+			objectCall("s3:DeleteObject", window+"seg-p0-1.parquet"):   {"compact", "seal", "expire"},
+		} {
+			if may := len(allowing(f.Policy, c)) > 0; may != slices.Contains(only, f.Name) {
+				t.Errorf("%s on %s is for %v alone, but for %s it is %t", c.action, c.resource, only, f.Name, may)
+			}
+		}
+	}
+}
+
+func TestEachQueueIsWiredAsLambdaNeeds(t *testing.T) {
+	stack := loadStack(t)
+	for _, f := range stack.Functions {
+		for _, source := range f.Sources {
+			queue := stack.Queues[source.Queue]
+			if !source.ReportsItemFailures || queue.DeadLetters == "" || queue.MaxReceives < 5 || queue.VisibilityTimeout < 6*f.Timeout+source.BatchWindow {
+				t.Errorf("%s has %+v and %+v", f.Name, source, queue)
+			}
+			for _, action := range pollActions {
+				if len(allowing(f.Policy, call{action: action, resource: arn("sqs", source.Queue)})) == 0 {
+					t.Errorf("%s may not %s", f.Name, action)
+				}
+			}
+			if sendsToItself := len(allowing(f.Policy, call{action: "sqs:SendMessage", resource: arn("sqs", source.Queue)})) > 0; sendsToItself && !f.AllowsLoops {
+				t.Errorf("Lambda would stop the chains of %s after 16 steps", f.Name)
+			}
+		}
+	}
+}
