@@ -19,6 +19,7 @@ import (
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/engine/store"
 	"github.com/casementdb/casement/internal/storeurl"
+	"github.com/casementdb/casement/internal/token"
 	"github.com/casementdb/casement/internal/version"
 )
 
@@ -37,7 +38,7 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintf(os.Stderr, "casement: %v\n", err)
+	fmt.Fprintf(os.Stderr, "casement: %s\n", token.Redact(err.Error()))
 	if _, failed := errors.AsType[failure](err); failed {
 		os.Exit(exitFailure)
 	}
@@ -70,7 +71,8 @@ func rootCommand() *cobra.Command {
 		"a directory, s3://bucket/prefix or minio://host:port/bucket/prefix (default $CASEMENT_STORE, or "+defaultStore+")")
 	root.PersistentFlags().StringVar(&g.table, "table", engine.DefaultTable, "the table to use")
 	root.AddCommand(serveCommand(&g), tableCommand(&g), queryCommand(&g), deleteCommand(&g),
-		windowsCommand(&g), maintainCommand(&g), verifyCommand(&g), tokenCommand(&g), relayCommand())
+		windowsCommand(&g), maintainCommand(&g), verifyCommand(&g), tokenCommand(&g), relayCommand(),
+		importCommand(&g), profileCommand(&g))
 	return root
 }
 
