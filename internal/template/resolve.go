@@ -18,9 +18,7 @@ type resolver struct {
 
 func resolve(root *yaml.Node, parameters map[string]string) error {
 	var head struct {
-		Parameters map[string]struct {
-			Default *string `yaml:"Default"`
-		} `yaml:"Parameters"`
+		Parameters map[string]parameter `yaml:"Parameters"`
 		Conditions map[string]yaml.Node `yaml:"Conditions"`
 		Resources  map[string]struct {
 			Type string `yaml:"Type"`
@@ -34,8 +32,12 @@ func resolve(root *yaml.Node, parameters map[string]string) error {
 		"AWS::Partition": "aws", "AWS::URLSuffix": "amazonaws.com", "AWS::NoValue": "",
 	}}
 	for name, value := range parameters {
-		if _, known := head.Parameters[name]; !known {
+		declared, known := head.Parameters[name]
+		if !known {
 			return fmt.Errorf("there is no parameter %s", name)
+		}
+		if err := declared.check(value); err != nil {
+			return fmt.Errorf("%s cannot be %q: %w", name, value, err)
 		}
 		r.values[name] = value
 	}
