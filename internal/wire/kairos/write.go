@@ -60,6 +60,8 @@ type writeDecoder struct {
 	problems  []string
 	unlisted  int
 	refused   int // points
+
+	tagsOptional bool // as in a file
 }
 
 var writeDecoders = sync.Pool{New: func() any { return new(writeDecoder) }}

@@ -1,0 +1,188 @@
+// Package influx reads InfluxDB's line protocol. It imports the engine, intake
+// and lines.
+package influx
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/influxdata/line-protocol/v2/lineprotocol"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/fault"
+	"github.com/casementdb/casement/internal/wire/intake"
+	"github.com/casementdb/casement/internal/wire/jsonstream"
+	"github.com/casementdb/casement/internal/wire/lines"
+)
+
+// Decode gives each field of each line to sink, as the metric measurement.field.
+// A line with a fault of syntax gives none of its fields.
+//
+// Timestamps count units of precision. If that is zero, the size of the first
+// tells the unit, and any timestamp that does not fit it is refused.
+func Decode(r io.Reader, precision time.Duration, sink intake.FileSink) error {
+	d := decoder{sink: sink, clock: clock{stated: precision}}
+	return lines.Each(r, sink, d.decodeLine)
+}
+
+// Resembles reports whether a line begins as line protocol does.
+func Resembles(line []byte) bool {
+	tokens := lineprotocol.NewDecoderWithBytes(line)
+	if !tokens.Next() {
+		return false
+	}
+	key, _, _, err := tokens.NextFieldBytes()
+	return key != nil && err == nil
+}
+
+type field struct {
+	metric string
+	value  engine.Value
+}
+
+type decoder struct {
+	sink  intake.FileSink
+	clock clock
+	// inSchema is set between the comments by which influx_inspect export marks
+	// statements that are not points.
+	inSchema bool
+
+	chars  []byte // backs the line's tags and fields
+	tags   []engine.Tag
+	fields []field
+}
+
+func (d *decoder) decodeLine(number int64, line []byte) error {
+	if line[0] == '#' {
+		d.inSchema = bytes.Equal(line, []byte("# DDL"))
+		return nil
+	}
+	if d.inSchema && bytes.HasPrefix(line, []byte("CREATE ")) {
+		return nil
+	}
+	at, err := d.parse(line)
+	if syntax, ok := errors.AsType[*lineprotocol.DecodeError](err); ok {
+		return fault.Invalidf("column %d: %.200s", syntax.Column, syntax.Err.Error())
+	} else if err != nil {
+		return fault.Invalidf("%w", err)
+	}
+	for _, field := range d.fields {
+		series, err := d.sink.Series(field.metric, d.tags)
+		if err == nil {
+			err = d.sink.Add(series, at, field.value, 0)
+		}
+		if err = lines.Refusing(d.sink, number, err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *decoder) parse(line []byte) (at time.Time, _ error) {
+	d.chars, d.tags, d.fields = d.chars[:0], d.tags[:0], d.fields[:0]
+	tokens := lineprotocol.NewDecoderWithBytes(line)
+	tokens.Next()
+	measurement, err := tokens.Measurement()
+	if err != nil {
+		return at, err
+	}
+	prefix := d.hold("", measurement)
+	for {
+		name, value, err := tokens.NextTag()
+		if err != nil {
+			return at, err
+		} else if name == nil {
+			break
+		}
+		d.tags = append(d.tags, engine.Tag{Name: d.hold("", name), Value: d.hold("", value)})
+	}
+	for prefix = d.hold(prefix, []byte(".")); ; {
+		name, value, err := tokens.NextField()
+		if err != nil {
+			return at, err
+		} else if name == nil {
+			break
+		}
+		if d.fields = append(d.fields, field{d.hold(prefix, name), d.convert(value)}); len(d.chars) > maxLineChars {
+			return at, fmt.Errorf("the line's metric names take over %d MiB", maxLineChars>>20)
+		}
+	}
+	timestamp, err := tokens.TimeBytes()
+	if err != nil {
+		return at, err
+	}
+	return d.clock.read(jsonstream.Borrow(timestamp))
+}
+
+// maxLineChars bounds a long measurement, repeated for each of many fields.
+const maxLineChars = 16 * lines.MaxBytes
+
+// hold joins two texts in memory that lasts for the line.
+func (d *decoder) hold(prefix string, text []byte) string {
+	start := len(d.chars)
+	d.chars = append(append(d.chars, prefix...), text...)
+	return jsonstream.Borrow(d.chars[start:])
+}
+
+func (d *decoder) convert(value lineprotocol.Value) engine.Value {
+	switch value.Kind() {
+	case lineprotocol.Int:
+		return engine.Long(value.IntV())
+	case lineprotocol.Uint:
+		if value.UintV() > math.MaxInt64 {
+			return engine.Double(float64(value.UintV()))
+		}
+		return engine.Long(int64(value.UintV()))
+	case lineprotocol.Bool:
+		if value.BoolV() {
+			return engine.Long(1)
+		}
+		return engine.Long(0)
+	case lineprotocol.String:
+		return engine.Text(d.hold("", value.BytesV()))
+	default:
+		return engine.Double(value.FloatV())
+	}
+}
+
+// A timestamp of no stated unit must lie in these years. They span less than a
+// factor of a thousand, so one unit at most fits.
+const firstYear, lastYear = 1990, 2099
+
+var (
+	firstSecond = time.Date(firstYear, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
+	endSecond   = time.Date(lastYear+1, 1, 1, 0, 0, 0, 0, time.UTC).Unix()
+)
+
+type clock struct {
+	stated, found time.Duration
+}
+
+func (c *clock) read(timestamp string) (at time.Time, _ error) {
+	if timestamp == "" {
+		return at, errors.New("the line has no timestamp, and a file does not tell when it was written")
+	}
+	ticks, err := strconv.ParseInt(timestamp, 10, 64)
+	if err != nil {
+		return at, fmt.Errorf("timestamp %.40q is not a whole number of 64 bits", timestamp)
+	}
+	if c.stated != 0 {
+		return intake.Instant(ticks, c.stated), nil
+	}
+	for unit := time.Nanosecond; unit <= time.Second; unit *= 1000 {
+		if second := ticks / int64(time.Second/unit); second < firstSecond || second >= endSecond {
+			continue
+		}
+		if c.found != 0 && c.found != unit {
+			return at, fmt.Errorf("timestamp %d seems to have another unit than those before it: give --epoch-unit", ticks)
+		}
+		c.found = unit
+		return intake.Instant(ticks, unit), nil
+	}
+	return at, fmt.Errorf("timestamp %d lies in the years %d to %d in no unit: give --epoch-unit", ticks, firstYear, lastYear)
+}

@@ -1,0 +1,76 @@
+// Package lines reads the files that hold a record in each line. It imports the
+// engine and intake.
+package lines
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/wire/intake"
+)
+
+// MaxBytes is the length of the longest line.
+const MaxBytes = 1 << 20
+
+// Each calls read with each line of r and its number, without its ending or outer
+// white space, unless it is empty. An engine.ErrInvalid refuses that line. A line
+// past MaxBytes refuses the rest, and one that r fails in is not read.
+func Each(r io.Reader, sink intake.FileSink, read func(number int64, line []byte) error) error {
+	source := &endingReader{Reader: r}
+	scanner := bufio.NewScanner(source)
+	scanner.Buffer(make([]byte, 64<<10), MaxBytes+len("\r\n"))
+	scanner.Split(source.split)
+	number := int64(1)
+	for ; scanner.Scan(); number++ {
+		if line := bytes.Trim(scanner.Bytes(), " \t"); len(line) > 0 {
+			if err := Refusing(sink, number, read(number, line)); err != nil {
+				return err
+			}
+		}
+	}
+	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
+		sink.Refuse(number, fmt.Sprintf("the line is longer than the limit of %d MiB, so the rest of the file was not read", MaxBytes>>20))
+		return nil
+	}
+	return scanner.Err()
+}
+
+// Refusing notes an engine.ErrInvalid as a problem of that line, and returns any
+// other error.
+func Refusing(sink intake.FileSink, number int64, err error) error {
+	if err == nil || !errors.Is(err, engine.ErrInvalid) {
+		return err
+	}
+	sink.Refuse(number, err.Error())
+	return nil
+}
+
+// endingReader tells its end from a failure, which bufio.Scanner does not.
+type endingReader struct {
+	io.Reader
+	ended bool
+}
+
+func (r *endingReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.ended = err == io.EOF
+	return n, err
+}
+
+// split ends a line at LF, CRLF or CR.
+func (r *endingReader) split(data []byte, last bool) (advance int, line []byte, _ error) {
+	switch end := bytes.IndexAny(data, "\r\n"); {
+	case end < 0 && r.ended && len(data) > 0:
+		return len(data), data, nil
+	case end < 0, data[end] == '\r' && end+1 == len(data) && !last:
+		return 0, nil, nil
+	case bytes.HasPrefix(data[end:], []byte("\r\n")):
+		return end + 2, data[:end], nil
+	default:
+		return end + 1, data[:end], nil
+	}
+}

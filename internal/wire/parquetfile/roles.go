@@ -1,0 +1,85 @@
+package parquetfile
+
+import (
+	"bytes"
+	"encoding/csv"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/fault"
+	"github.com/casementdb/casement/internal/wire/intake"
+	"github.com/casementdb/casement/internal/wire/tabular"
+)
+
+const (
+	// pandasIndex begins the name that pandas gives to an index that has none.
+	pandasIndex = "__index_level_"
+	surveyBytes = 256 << 10
+)
+
+// assignRoles goes by the settings, then by the columns' names, and then by their
+// types. It adds what the types tell to the settings.
+func (t *table) assignRoles(settings *tabular.Settings, sink intake.FileSink) (*tabular.Rows, error) {
+	settings.Encoding, settings.Separator, settings.Decimal = "", "comma", "point"
+	settings.HeaderRow, settings.SkipRows, settings.SkipPrefixes, settings.CellTags, settings.Columns = 0, 0, nil, nil, nil
+	var timestamps []*column
+	for _, c := range t.columns {
+		settings.Columns = append(settings.Columns, c.name)
+		if c.kind == timestamp {
+			timestamps = append(timestamps, c)
+		} else if c.kind == number && strings.HasPrefix(c.name, pandasIndex) && settings.TimeColumn != c.name {
+			settings.IgnoreColumns = append(slices.Clip(settings.IgnoreColumns), c.name) // row numbers
+		}
+	}
+	rows, err := tabular.NewRows(settings.Columns, *settings, sink)
+	if err != nil && settings.TimeColumn == "" && len(timestamps) == 1 {
+		settings.TimeColumn = fmt.Sprintf("#%d", timestamps[0].place+1)
+		rows, err = tabular.NewRows(settings.Columns, *settings, sink)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	for i, read := range rows.Columns() {
+		switch c := t.columns[i]; {
+		case read.Role == tabular.Ignored:
+			continue
+		case c.kind == unreadable:
+			return nil, fault.Invalidf("column %.40q is nested, or holds no numbers, text or times; put it in --ignore-columns", c.name)
+		case c.kind == timestamp && read.Role == tabular.Tag && len(settings.TagColumns) == 0:
+			return nil, fault.Invalidf("column %.40q holds times too; put it in --time-column, --ignore-columns or --tag-columns", c.name)
+		case c.plain != nil && read.Role != tabular.Metric && read.Role != tabular.Value:
+			c.write = c.plain
+		}
+		t.read = append(t.read, t.columns[i])
+	}
+	return rows, nil
+}
+
+// survey refuses a table that would be misread, such as a wide one with a row for
+// each device. The reader of CSV knows the signs, so it is shown the first rows.
+func (t *table) survey(settings tabular.Settings) error {
+	var head bytes.Buffer
+	rows := csv.NewWriter(&head)
+	_, _ = t.eachRow(func(_ int64, cells []string) error { // the real reading reports any damage
+		if head.Len() > surveyBytes {
+			return io.EOF
+		}
+		return rows.Write(cells)
+	})
+	if rows.Flush(); head.Len() == 0 {
+		return nil
+	}
+	_, err := tabular.Decode(&head, settings, discard{})
+	return err
+}
+
+type discard struct{}
+
+func (discard) Series(string, []engine.Tag) (engine.Series, error)              { return engine.Series{}, nil }
+func (discard) Add(engine.Series, time.Time, engine.Value, time.Duration) error { return nil }
+func (discard) Refuse(int64, string)                                            {}
