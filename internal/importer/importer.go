@@ -1,31 +1,57 @@
-// Package importer turns files into points, and keeps the inbox and its
-// receipts. It imports the engine, the codecs and record.
+// Package importer turns files into points, and keeps the inbox, its receipts and
+// its profiles. It imports the engine, the codecs and record.
 package importer
 
 import (
 	"context"
 	"errors"
-	"io"
+	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/casementdb/casement/engine"
-	"github.com/casementdb/casement/internal/wire/kairos"
+	"github.com/casementdb/casement/internal/wire/intake"
 )
 
-// File is an input that can be read more than once.
-type File struct {
-	Name    string
-	Size    int64
-	Content io.ReaderAt
+// Options shape one call of Import.
+type Options struct {
+	engine.LoadOptions
+	Profile Profile
+
+	// Preview, unless nil, is filled with how the file was read.
+	Preview *Preview
+	// Watch, unless nil, is called now and then, and once all of the file is read,
+	// before its last points are stored. Its error ends the import.
+	Watch func(Reached) error
 }
 
-// load stores a file's points. What is wrong with the file goes in the receipt;
+// Reached is how far the reading of a file has come.
+type Reached struct {
+	Share   float64 // of the file's bytes
+	Points  int64
+	Windows int64
+	End     bool
+}
+
+// watchedPoints is how many points pass between two calls of Watch. They are an
+// eighth of the default routing buffer, so several calls precede the first store.
+const watchedPoints = 256 << 10
+
+// Import stores a file's points. What is wrong with the file goes in the receipt;
 // an error is worth another try.
-func load(ctx context.Context, table *engine.Table, file File, options engine.LoadOptions) (Receipt, error) {
+func Import(ctx context.Context, table *engine.Table, file File, options Options) (Receipt, error) {
 	var receipt Receipt
-	loaded, err := table.Load(ctx, options, func(loader *engine.Loader) error {
+	loaded, err := table.Load(ctx, options.LoadOptions, func(loader *engine.Loader) error {
 		receipt = Receipt{}
-		return decode(file, &sink{Loader: loader, receipt: &receipt})
+		to := &sink{Loader: loader, options: options, receipt: &receipt, fixed: options.Profile.fixedTags()}
+		if options.Preview != nil {
+			*options.Preview = Preview{}
+		}
+		if err := to.decode(ctx, file); err != nil {
+			return err
+		}
+		return to.watch(true)
 	})
 	receipt.setLoaded(loaded)
 	switch {
@@ -41,18 +67,67 @@ func load(ctx context.Context, table *engine.Table, file File, options engine.Lo
 	return receipt, nil
 }
 
-func decode(file File, to *sink) error {
-	problems, err := kairos.DecodeWrite(io.NewSectionReader(file.Content, 0, file.Size), time.Millisecond, to)
-	for _, problem := range problems {
-		to.Refuse(0, problem)
-	}
-	return err
-}
-
 // sink is where a file's points and problems go.
 type sink struct {
 	*engine.Loader
+	options Options
 	receipt *Receipt
+	source  *source
+
+	fixed, tags []engine.Tag
+	points      int64
+	shown       Point // the series, while the preview wants points
 }
 
-func (s *sink) Refuse(line int64, reason string) { s.receipt.refuse(line, reason) }
+func (s *sink) Series(metric string, tags []engine.Tag) (engine.Series, error) {
+	if len(s.fixed) > 0 {
+		s.tags = append(s.tags[:0], tags...)
+		for _, fixed := range s.fixed {
+			if !slices.ContainsFunc(tags, func(tag engine.Tag) bool { return tag.Name == fixed.Name }) {
+				s.tags = append(s.tags, fixed)
+			}
+		}
+		tags = s.tags
+	}
+	if s.previewing() {
+		s.shown = Point{Metric: strings.Clone(metric), Tags: map[string]string{}}
+		for _, tag := range tags {
+			s.shown.Tags[strings.Clone(tag.Name)] = strings.Clone(tag.Value)
+		}
+	}
+	return s.Loader.Series(metric, tags)
+}
+
+func (s *sink) Add(series engine.Series, at time.Time, value engine.Value, ttl time.Duration) error {
+	if err := s.Loader.Add(series, at, value, ttl); err != nil {
+		return err
+	}
+	if s.previewing() {
+		s.options.Preview.add(s.shown, at, value)
+	}
+	if s.points++; s.points%watchedPoints == 0 {
+		return s.watch(false)
+	}
+	return nil
+}
+
+// Refuse names the setting where the engine or a library finds bad text.
+func (s *sink) Refuse(line int64, reason string) {
+	if len(s.receipt.Problems) < intake.MaxProblems && badText.MatchString(reason) && !strings.Contains(reason, "--encoding") {
+		reason = strings.TrimSuffix(reason, ".") + "; set --encoding, such as windows-1252"
+	}
+	s.receipt.refuse(line, reason)
+}
+
+var badText = regexp.MustCompile(`(?i)(not|invalid)( valid)? utf-8`)
+
+func (s *sink) Refused(points int) { s.receipt.Refused += int64(points) }
+
+func (s *sink) previewing() bool { return s.options.Preview != nil && s.points < previewPoints }
+
+func (s *sink) watch(end bool) error {
+	if s.options.Watch == nil {
+		return nil
+	}
+	return s.options.Watch(Reached{Share: s.source.share(), Points: s.points, Windows: s.Windows(), End: end})
+}

@@ -136,12 +136,28 @@ func (in *Inbox) read(ctx context.Context, j *journal, claimed entry, at place, 
 	case claimed.Deaths > maxDeaths:
 		receipt.fail(fmt.Errorf("%d runs in a row ran out of time or memory: upload the file in smaller parts", maxDeaths))
 	default:
-		content := &uploadReader{ctx: ctx, bucket: in.bucket, info: info}
-		file := File{Name: at.Name, Size: info.Size, Content: content}
-		receipt, err = load(ctx, table, file, engine.LoadOptions{Journal: j, Progress: claimed.Progress})
-		return receipt, cmp.Or(content.failure(), err)
+		return in.load(ctx, table, at, info, engine.LoadOptions{Journal: j, Progress: claimed.Progress})
 	}
 	return receipt, nil
+}
+
+// load imports an upload, by the profile of its folder if that has one.
+func (in *Inbox) load(ctx context.Context, table *engine.Table, at place, info store.Info, options engine.LoadOptions) (receipt Receipt, _ error) {
+	name := at.folder()
+	profile, err := NewProfiles(in.bucket, table).Get(ctx, name)
+	switch {
+	case errors.Is(err, ErrNoProfile):
+		name = ""
+	case errors.Is(err, engine.ErrCorrupt):
+		receipt.fail(err)
+		return receipt, nil
+	case err != nil:
+		return receipt, err
+	}
+	content := &uploadReader{ctx: ctx, bucket: in.bucket, info: info}
+	receipt, err = Import(ctx, table, File{Name: at.Name, Size: info.Size, Content: content}, Options{LoadOptions: options, Profile: profile})
+	receipt.Profile = name
+	return receipt, cmp.Or(content.failure(), err)
 }
 
 // tidy removes an upload of which nothing was refused.

@@ -42,6 +42,14 @@ func parseKey(key string) (_ place, ok bool) {
 
 func (p place) key() string { return InboxPrefix + path.Join(p.Table, p.Name) }
 
+// folder returns the name of the file's outermost folder, as a profile would have it.
+func (p place) folder() string {
+	if folder, _, ok := strings.Cut(p.Name, "/"); ok {
+		return strings.ToLower(folder)
+	}
+	return ""
+}
+
 // receiptKey mirrors the upload's key, unless that would be too long.
 func (p place) receiptKey() string {
 	if key := receiptsPrefix + path.Join(p.Table, p.Name) + ".json"; storerule.CheckKey(key) == nil {

@@ -30,6 +30,7 @@ type Receipt struct {
 	First    time.Time `json:"first,omitzero"`
 	Last     time.Time `json:"last,omitzero"`
 	Windows  int64     `json:"windows"`
+	Profile  string    `json:"profile,omitzero"` // that the file was read by
 }
 
 // Problem is why a line, or a value in it, was refused.

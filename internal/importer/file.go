@@ -1,0 +1,62 @@
+package importer
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"os"
+)
+
+// File is an input that can be read more than once.
+type File struct {
+	Name    string
+	Size    int64
+	Content io.ReaderAt
+}
+
+// Spool copies r to a temporary file, which lasts until discard is called.
+func Spool(name string, r io.Reader) (_ File, discard func(), _ error) {
+	temporary, err := os.CreateTemp("", "casement-import-")
+	if err != nil {
+		return File{}, nil, err
+	}
+	unlinked := os.Remove(temporary.Name()) == nil // so that a kill leaves nothing; Windows refuses
+	discard = func() {
+		if temporary.Close(); !unlinked {
+			os.Remove(temporary.Name())
+		}
+	}
+	size, err := io.Copy(temporary, r)
+	if err != nil {
+		discard()
+		return File{}, nil, err
+	}
+	return File{Name: name, Size: size, Content: temporary}, discard, nil
+}
+
+// source reads a File until its context ends, and counts what it has read.
+type source struct {
+	ctx context.Context // of the import that it lasts for
+	File
+	read int64
+	err  error // which is no fault of the file
+}
+
+func (s *source) ReadAt(p []byte, offset int64) (n int, err error) {
+	if err = s.ctx.Err(); err == nil {
+		n, err = s.Content.ReadAt(p, offset)
+	}
+	if s.read += int64(n); err != nil && !errors.Is(err, io.EOF) {
+		s.err = err
+	}
+	return n, err
+}
+
+func (s *source) share() float64 { return min(float64(s.read)/float64(max(s.Size, 1)), 1) }
+
+// fromStart begins the count anew.
+func (s *source) fromStart() *bufio.Reader {
+	s.read = 0
+	return bufio.NewReaderSize(io.NewSectionReader(s, 0, s.Size), headBytes)
+}
