@@ -143,7 +143,7 @@ func TestBadParametersDeployNothing(t *testing.T) {
 		"Retention 30d":             "reads as Retention=3650d does",
 		`CorsOrigins=a"b`:           "without quotes",
 		"Retention=1d Retention=2d": "given twice",
-		"Retention=soon":            "retention=soon",
+		"Retention=soon":            `Retention cannot be "soon"`,
 		"TimeZone=Europe/Berln":     "time_zone",
 		"WindowSize=400d":           "window_size is 400d",
 	} {

@@ -77,7 +77,7 @@ func check(ctx context.Context, file string, parameters []string) error {
 		values[name] = value
 	}
 	if _, given := values["BucketName"]; !given {
-		values["BucketName"] = "" // the stack keeps the one that it has
+		values["BucketName"] = "unchanged" // for this check alone: the stack keeps the one that it has
 	}
 	stack, err := template.Load(file, values)
 	if err != nil {
