@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/importer"
+)
+
+const standardInput = "-"
+
+// fileImports is one run of "import".
+type fileImports struct {
+	settings            profileFlags
+	dryRun, asJSON, yes bool
+
+	cmd     *cobra.Command
+	table   *engine.Table
+	options engine.Options
+	zone    *time.Location
+	profile importer.Profile
+}
+
+func importCommand(g *globals) *cobra.Command {
+	var f fileImports
+	cmd := &cobra.Command{
+		Use:   "import FILE...",
+		Short: "Store the points of files, and print a receipt for each",
+		Long: `Store the points of files, and print a receipt for each. A FILE of - is standard input.
+
+A file is CSV, TSV, Parquet, KairosDB's JSON or export, telnet lines, InfluxDB's line
+protocol or Kepware's JSON, plain or gzipped. What a file leaves open, such as its time
+zone, is never guessed: the receipt names the flag that settles it. The exit code is 1
+if anything was refused. Importing a file again doubles nothing.`,
+		Example: `  casement import --dry-run meters.csv
+  casement import --table plant --time-zone Europe/Berlin --tag site=north *.csv.gz
+  casement import --profile wincc --time-zone Europe/Berlin Oven0.csv
+  casement import --json - < export.json`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("give the files to import, or - for standard input")
+			}
+			if first := slices.Index(args, standardInput); first >= 0 && slices.Contains(args[first+1:], standardInput) {
+				return errors.New("standard input can be read only once")
+			}
+			return nil
+		},
+		PreRunE: func(*cobra.Command, []string) error { return f.settings.check(true) },
+		RunE:    g.withProfiles(f.run),
+	}
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "store nothing; show how the first rows would be read, and the receipt")
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print each receipt as a JSON object")
+	cmd.Flags().BoolVar(&f.yes, "yes", false, "do not ask, on a terminal, about a file of too many windows")
+	f.settings.addTo(cmd.Flags())
+	g.addRoutingBuffer(cmd.Flags())
+	return cmd
+}
+
+func (f *fileImports) run(cmd *cobra.Command, table *engine.Table, profiles importer.Profiles, paths []string) (err error) {
+	f.cmd, f.table = cmd, table
+	if f.profile, err = f.settings.baseProfile(cmd, profiles); err != nil {
+		return err
+	}
+	f.settings.apply(&f.profile)
+	if f.options, err = table.Options(cmd.Context()); err != nil {
+		return err
+	}
+	f.zone, err = engine.LoadTimeZone(f.options.TimeZone)
+	if err = cmp.Or(err, f.profile.Validate(), checkFiles(paths)); err != nil {
+		return err
+	}
+
+	incomplete := 0
+	for _, path := range paths {
+		report, err := f.importFile(path)
+		if err != nil {
+			return fmt.Errorf("importing %s: %w", printable(path), err)
+		}
+		if err := f.print(report); err != nil {
+			return err
+		}
+		if !report.Complete() {
+			incomplete++
+		}
+	}
+	if incomplete > 0 {
+		return fmt.Errorf("something was refused in %s", count(incomplete, "file"))
+	}
+	return nil
+}
+
+// checkFiles finds a mistyped name before anything is stored.
+func checkFiles(paths []string) error {
+	for _, path := range paths {
+		if path == standardInput {
+			continue
+		}
+		if info, err := os.Stat(path); err != nil {
+			return err
+		} else if info.IsDir() {
+			return fmt.Errorf("%s is a folder: name the files in it", printable(path))
+		}
+	}
+	return nil
+}
+
+func (f *fileImports) importFile(path string) (report fileReport, _ error) {
+	file, done, err := openFile(path)
+	if err != nil {
+		return report, err
+	}
+	defer done()
+	watch := &importWatch{fileImports: f, file: file, bar: newProgressBar(f.cmd.ErrOrStderr(), path)}
+	defer watch.bar.clear()
+	options := importer.Options{Profile: f.profile, Watch: watch.reached}
+	if options.DryRun = f.dryRun; f.dryRun {
+		options.Preview = new(importer.Preview)
+	}
+	receipt, err := importer.Import(f.cmd.Context(), f.table, file, options)
+	receipt.Profile = f.settings.base
+	if err != nil && watch.mayHaveStored() {
+		err = fmt.Errorf("%w; some points may be stored, and importing the file again is harmless", err)
+	}
+	return fileReport{File: path, Receipt: receipt, DryRun: options.Preview}, err
+}
+
+// openFile spools a pipe, since a file may have to be read twice or from its end.
+func openFile(path string) (_ importer.File, done func(), err error) {
+	opened := os.Stdin
+	if path != standardInput {
+		if opened, err = os.Open(path); err != nil {
+			return importer.File{}, nil, err
+		}
+	}
+	info, err := opened.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		defer opened.Close()
+		return importer.Spool(path, opened)
+	}
+	start, err := opened.Seek(0, io.SeekCurrent) // a script may have read some of standard input
+	size := info.Size() - start
+	return importer.File{Name: path, Size: size, Content: io.NewSectionReader(opened, start, size)}, func() { opened.Close() }, err
+}

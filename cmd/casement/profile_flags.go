@@ -1,0 +1,136 @@
+package main
+
+import (
+	"errors"
+	"maps"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/casementdb/casement/internal/importer"
+)
+
+// A setting is a field of a profile, and its flag.
+type setting[T any] struct {
+	flag  string
+	field *T
+	usage string
+}
+
+func textSettings(p *importer.Profile) []setting[string] {
+	return []setting[string]{
+		{"format", (*string)(&p.Format), "the `format`: csv, json, telnet, influx, parquet or kepware (default: told from the content)"},
+		{"encoding", &p.Encoding, "the `encoding` of text, such as windows-1252 (default UTF-8)"},
+		{"time-zone", &p.TimeZone, "the `zone` of times that have none: Europe/Berlin, UTC or +01:00"},
+		{"date-order", &p.DateOrder, "the `order` of a date such as 02/03/2025: dmy, mdy or ymd"},
+		{"time-layout", &p.TimeLayout, "the `layout` of any other time, such as %Y%m%d%H%M"},
+		{"epoch-unit", &p.EpochUnit, "the `unit` of times that count from 1970: s, ms, us or ns"},
+		{"separator", &p.Separator, "the `character` between cells, or comma, semicolon or tab"},
+		{"decimal", &p.Decimal, "the decimal `mark`: point or comma"},
+		{"time-column", &p.TimeColumn, "the `column` of times, by its name or as #1 for the first"},
+		{"date-column", &p.DateColumn, "the `column` of dates, if they stand apart from the time of day"},
+		{"nanos-column", &p.NanosColumn, "the `column` of nanoseconds to add to the time"},
+		{"offset-column", &p.OffsetColumn, "the `column` that says how far the time is ahead of UTC"},
+		{"name-column", &p.NameColumn, "the `column` that names each row's metric"},
+		{"value-column", &p.ValueColumn, "the `column` of each row's value"},
+		{"quality-column", &p.QualityColumn, "the `column` of quality codes"},
+		{"metric", &p.Metric, "the `metric` of every point of a table"},
+		{"name-tag", &p.NameTag, "the `tag` of --metric that takes the names which would be metrics"},
+	}
+}
+
+func countSettings(p *importer.Profile) []setting[int] {
+	return []setting[int]{
+		{"header-row", &p.HeaderRow, "the `line` that names the columns"},
+		{"skip-rows", &p.SkipRows, "the `number` of rows between the header and the data"},
+	}
+}
+
+func listSettings(p *importer.Profile) []setting[[]string] {
+	return []setting[[]string]{
+		{"columns", &p.Columns, "the `names` of the columns of a file that has no header"},
+		{"tag-columns", &p.TagColumns, "the `columns` that are tags"},
+		{"text-columns", &p.TextColumns, "the `columns` whose values are stored as text"},
+		{"number-columns", &p.NumberColumns, "the `columns` of a wide table that are metrics, whatever they look like"},
+		{"ignore-columns", &p.IgnoreColumns, "the `columns` not to read"},
+		{"skip-prefixes", &p.SkipPrefixes, "pass over the rows that begin with one of these `texts`"},
+		{"cell-tags", &p.CellTags, "`tags` from cells above the header, such as device=E2"},
+		{"good-quality", &p.GoodQuality, "the quality `codes` of values to store (default Good)"},
+		{"missing", &p.Missing, "the `texts` that stand for no value"},
+	}
+}
+
+// profileFlags are the settings of import and of profile set.
+type profileFlags struct {
+	flags *pflag.FlagSet
+	base  string // the profile that they change
+	typed importer.Profile
+}
+
+func (f *profileFlags) addTo(flags *pflag.FlagSet) {
+	f.flags, flags.SortFlags = flags, false
+	flags.StringVar(&f.base, "profile", "", "begin with the settings of the stored or shipped profile of this `name`")
+	flags.Func("tag", "give this `name=value` to every series that lacks the tag; name= takes it out of the profile", f.setTag)
+	for _, s := range textSettings(&f.typed) {
+		flags.StringVar(s.field, s.flag, "", s.usage)
+	}
+	for _, s := range countSettings(&f.typed) {
+		flags.IntVar(s.field, s.flag, 0, s.usage)
+	}
+	for _, s := range listSettings(&f.typed) {
+		flags.StringSliceVar(s.field, s.flag, nil, s.usage)
+	}
+}
+
+func (f *profileFlags) setTag(text string) error {
+	name, value, ok := strings.Cut(text, "=")
+	if _, twice := f.typed.Tags[name]; twice {
+		return errors.New("that tag was given before")
+	} else if name == "" || !ok {
+		return errors.New("write it like site=north")
+	}
+	if f.typed.Tags == nil {
+		f.typed.Tags = map[string]string{}
+	}
+	f.typed.Tags[name] = value
+	return nil
+}
+
+// check finds the mistakes that do not depend on a profile.
+func (f *profileFlags) check(standsAlone bool) error {
+	if f.flags.Changed("profile") {
+		return importer.CheckProfileName(f.base)
+	}
+	if !standsAlone {
+		return nil
+	}
+	for name, value := range f.typed.Tags {
+		if value == "" { // most likely an unset shell variable
+			return errors.New("--tag " + name + "= has no value")
+		}
+	}
+	var profile importer.Profile
+	f.apply(&profile)
+	return profile.Validate()
+}
+
+// apply makes the changes that were typed.
+func (f *profileFlags) apply(p *importer.Profile) {
+	f.typed.Format = importer.Format(strings.ToLower(string(f.typed.Format)))
+	copyTyped(f.flags, textSettings(p), textSettings(&f.typed))
+	copyTyped(f.flags, countSettings(p), countSettings(&f.typed))
+	copyTyped(f.flags, listSettings(p), listSettings(&f.typed))
+	tags := map[string]string{}
+	maps.Copy(tags, p.Tags)
+	maps.Copy(tags, f.typed.Tags)
+	maps.DeleteFunc(tags, func(_, value string) bool { return value == "" })
+	p.Tags = tags
+}
+
+func copyTyped[T any](flags *pflag.FlagSet, to, typed []setting[T]) {
+	for i, s := range typed {
+		if flags.Changed(s.flag) {
+			*to[i].field = *s.field
+		}
+	}
+}
