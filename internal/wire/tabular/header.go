@@ -7,8 +7,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-
-	"github.com/casementdb/casement/engine"
 )
 
 // maxHeaderLine is how far down the header is looked for.
@@ -131,25 +129,4 @@ func whyNoHeader(rows *scanner, s Settings) error {
 		return invalidAt(rows.line, fmt.Errorf("no row from %.60q on, in the first %d lines, names a time column (%s) beside another; "+
 			"set --time-column or --separator, or --columns if the file has no header", strings.TrimSpace(string(rows.raw)), maxHeaderLine, wanted))
 	}
-}
-
-// tagsAbove returns the tags that the settings take from above the header.
-func tagsAbove(h head, found header, s Settings) (tags []engine.Tag, err error) {
-	wanted, _ := s.cellTags()
-	for _, tag := range wanted {
-		rows, value := h.scan(found.separator), ""
-		for rows.next() == nil && rows.line <= tag.line && rows.line < found.line {
-			if rows.line == tag.line && tag.column < len(rows.cells) && !rows.badQuote {
-				value = strings.Clone(rows.cells[tag.column])
-			}
-		}
-		if value == "" {
-			return nil, invalidAt(tag.line, fmt.Errorf("--cell-tags takes %.40q from cell %s, which is empty or not above the header", tag.name, tag.cell))
-		}
-		if err := textFault([]byte(value), s); err != nil {
-			return nil, invalidAt(tag.line, err)
-		}
-		tags = append(tags, engine.Tag{Name: tag.name, Value: value})
-	}
-	return tags, nil
 }

@@ -11,16 +11,16 @@ func Presets() map[string]Settings {
 			IgnoreColumns: []string{"Time_ms"}, // local spreadsheet days, times a million
 		},
 		"ge-historian": {
-			DateOrder: "mdy", Decimal: "point", SkipPrefixes: []string{"*", "[Data]"},
+			DateOrder: "mdy", SkipPrefixes: []string{"*", "[Data]"},
 			NameColumn: "Tagname", TimeColumn: "TimeStamp", ValueColumn: "Value",
 		},
 		"schneider": {
-			HeaderRow: 7, CellTags: []string{"device=E2"},
+			CellTags:   []string{"device=below:Device Name"},
 			TimeColumn: "Local Time Stamp", OffsetColumn: "UTC Offset (minutes)",
 			QualityColumn: "Error", GoodQuality: []string{"0"},
 		},
 		"toa5": {
-			HeaderRow: 2, SkipRows: 2, Decimal: "point", CellTags: []string{"station=B1"},
+			SkipRows: 2, CellTags: []string{"station=after:TOA5"},
 			TimeColumn: "TIMESTAMP", IgnoreColumns: []string{"RECORD"},
 		},
 	}

@@ -2,6 +2,7 @@ package tabular
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -38,7 +39,30 @@ func TestPresetsReadTheirSamples(t *testing.T) {
 		preset.TimeZone = c.settings.TimeZone
 		c.file, c.settings = sample(t, name), preset
 		t.Run(name, c.check)
+
+		c.file = "Saved on Monday\n" + c.file
+		for i, problem := range c.problems {
+			c.problems[i] = fmt.Sprint(problem[0]-'0'+1) + problem[1:]
+		}
+		t.Run(name+" under a title", c.check)
 	}
+}
+
+func TestTagsFromAboveTheHeader(t *testing.T) {
+	const table = "time,a\n" + six + ",1\n"
+	tags := func(tags ...string) Settings { return Settings{CellTags: tags} }
+	checkAll(t, map[string]fileCase{
+		"each way": {
+			file: "Site,north\nSN,Device Name\n\n7,press\n" + table, settings: tags("site=after:site", "device=below:device name", "sn=a4"),
+			points: these("a site=north device=press sn=7 " + six + " 1"),
+		},
+		"no label":   {file: "Site,north\n" + table, settings: tags("device=after:Device"), invalid: "line 2: --cell-tags…device"},
+		"the header": {file: "Site\n" + table, settings: tags("site=below:Site"), invalid: "line 2: --cell-tags…site"},
+		"joined files": {
+			file: "Site,north\n" + table + "Site,south\n" + table, settings: tags("site=B1"),
+			points: these("a site=north " + six + " 1"), problems: these("4: ", "5: another table"),
+		},
+	})
 }
 
 func sample(t testing.TB, preset string) string {

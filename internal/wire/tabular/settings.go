@@ -35,7 +35,8 @@ type Settings struct {
 	SkipRows int `json:"skip_rows,omitempty"`
 	// SkipPrefixes passes over each row whose first cell begins with one of these.
 	SkipPrefixes []string `json:"skip_prefixes,omitempty"`
-	// CellTags takes tags from above the header: device=E2 is line 2's fifth cell.
+	// CellTags takes tags from above the header: device=below:Device Name and
+	// station=after:TOA5 find a cell by its label, and device=E2 by its place.
 	CellTags []string `json:"cell_tags,omitempty"`
 
 	// TimeZone is the zone of times that have none: Europe/Berlin, UTC or +01:00.
@@ -177,26 +178,6 @@ func (s Settings) separators() (string, error) {
 		return "", fmt.Errorf("--separator is %.40q; use comma, semicolon, tab or one ASCII character", s.Separator)
 	}
 	return s.Separator, nil
-}
-
-// A cellTag is a tag whose value stands above the header.
-type cellTag struct {
-	name, cell string
-	line       int64
-	column     int
-}
-
-func (s Settings) cellTags() (tags []cellTag, err error) {
-	for _, text := range s.CellTags {
-		name, cell, _ := strings.Cut(text, "=")
-		cell = strings.ToUpper(cell)
-		line, ok := wholeNumber(cell[min(1, len(cell)):])
-		if name == "" || !ok || line < 1 || cell[0] < 'A' || cell[0] > 'Z' {
-			return nil, fmt.Errorf("--cell-tags has %.40q; use a tag and a cell in columns A to Z, such as device=E2", text)
-		}
-		tags = append(tags, cellTag{name, cell, line, int(cell[0] - 'A')})
-	}
-	return tags, nil
 }
 
 var epochUnits = map[string]time.Duration{
