@@ -29,7 +29,7 @@ func (s *byteSize) set(text string) error {
 
 func (g *globals) addRoutingBuffer(flags *pflag.FlagSet) {
 	flags.Func("routing-buffer",
-		"the `size` of the memory that routes an old window's rows to new windows (default $"+routingBufferVariable+", or 64MiB)",
+		"the `size` of the memory that routes rows to their windows (default $"+routingBufferVariable+", or 64MiB)",
 		g.routingBuffer.set)
 }
 

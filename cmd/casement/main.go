@@ -52,7 +52,7 @@ type failure struct{ error }
 // globals are the flags that every command takes.
 type globals struct {
 	store, table  string
-	routingBuffer byteSize // a flag only of the commands that maintain
+	routingBuffer byteSize // a flag only of the commands that maintain or import
 }
 
 func rootCommand() *cobra.Command {
