@@ -54,6 +54,10 @@ func TestShapes(t *testing.T) {
 			file:   "time,a,b\n" + six + ",NaN,1\n1740895201,I/O Timeout,Off\n",
 			points: these("b " + six + " 1"), problems: these(`2: column "a": "NaN"`, `3: column "a": "I/O Timeout"`, `3: column "b": "Off"`),
 		},
+		"quality as a double": {
+			file: "time,a,quality\n" + six + ",1,192.0\n" + six + ",2,192.5", settings: Settings{GoodQuality: these("192")},
+			points: these("a " + six + " 1"), problems: these(`3: quality "192.5"`),
+		},
 		"quality for each metric": {
 			file:   "time,a,a Quality,b.Value,b.Quality\n" + six + ",1,Good,2,Bad",
 			points: these("a " + six + " 1"), problems: these(`2: column "b.Value": quality "Bad"`),

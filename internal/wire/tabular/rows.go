@@ -169,10 +169,20 @@ func (r *Rows) judge(cells []string, column int) error {
 	switch {
 	case containsFold(good, code), len(good) == 0 && strings.EqualFold(code, "good"):
 		return nil
+	case containsFold(good, withoutZeroFraction(code)):
+		return nil
 	case len(good) == 0:
 		return fmt.Errorf("quality %.40q in column %.60q is not Good; list the codes that are good in --good-quality", code, r.plan.columns[column].Name)
 	}
 	return fmt.Errorf("quality %.40q in column %.60q is not in --good-quality %s", code, r.plan.columns[column].Name, list(good))
+}
+
+// withoutZeroFraction undoes what a data frame does to a column of codes: 192.0 is 192.
+func withoutZeroFraction(code string) string {
+	if mark := strings.IndexAny(code, ".,"); mark > 0 && strings.Trim(code[mark+1:], "0") == "" {
+		return code[:mark]
+	}
+	return code
 }
 
 // store gives a row's values to the sink.
