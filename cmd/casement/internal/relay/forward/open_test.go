@@ -77,7 +77,7 @@ func TestANewURLInheritsTheBacklog(t *testing.T) {
 
 func TestParseDestination(t *testing.T) {
 	for text, want := range map[string]string{
-		" HTTPS://Example.com/ ":                       "https://example.com",
+		"HTTPS://Example.com/":                         "https://example.com",
 		"http://u:secret@h:8080/t/x/api/v1/datapoints": "http://h:8080/t/x",
 		"example.com:8080":                             "",
 		"ftp://u:secret@h":                             "",

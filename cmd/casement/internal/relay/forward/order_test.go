@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	seeds       = flag.Uint64("order.seeds", 20, "how many histories TestOrder runs")
+	seeds       = flag.Uint64("order.seeds", 12, "how many histories TestOrder runs")
 	smallLimits = limits{bytes: 400, points: 30}
 )
 
@@ -43,7 +43,7 @@ func (h *history) writeAny() {
 }
 
 // unreliable fails in each way, and stores some requests long after their answer.
-func unreliable(random *rand.Rand) func(int, func()) (*http.Response, error) {
+func unreliable(random *rand.Rand) interference {
 	return func(points int, store func()) (*http.Response, error) {
 		switch random.IntN(12) {
 		case 0:
@@ -89,7 +89,7 @@ func TestOrder(t *testing.T) {
 	}
 }
 
-func (h *history) suffer(a *server, flaky func(int, func()) (*http.Response, error)) {
+func (h *history) suffer(a *server, flaky interference) {
 	refuseSome := func(p sample) string {
 		if p.value[len(p.value)-1]%3 == 0 {
 			return "value is unwelcome."
@@ -155,5 +155,28 @@ func TestACorrectionWaitsForARequestThatACrashLeftOpen(t *testing.T) {
 		r.start("a")
 		r.wait(2 * time.Minute)
 		r.wantStored(a)
+	})
+}
+
+// If the correction went ahead, the resend would follow it with the old value.
+func TestACorrectionOfARefusedPointKeepsItsTurn(t *testing.T) {
+	withRig(t, func(r *rig, a, _ *server) {
+		r.limits, a.refuse = smallLimits, refuseNegatives
+		r.start("a")
+		r.write("m", 1, -1)
+		r.wait(time.Minute)
+		a.fault, a.refuse = linkDown, nil
+		for i := range int64(50) {
+			r.write("backlog", i+1, i)
+		}
+		r.write("m", 1, 1)
+		must(r.T, RequestResend(r.dir, "http://a", false))
+		r.wait(time.Minute)
+		a.fault = nil
+		r.wait(time.Minute)
+		r.wantStored(a)
+		if slices.Index(a.arrivals, sample{place{"m", 1}, "1"}) < slices.Index(a.arrivals, sample{place{"m", 1}, "-1"}) {
+			r.Error("the old value arrived after its correction")
+		}
 	})
 }

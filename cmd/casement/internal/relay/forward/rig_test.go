@@ -14,6 +14,7 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -53,10 +54,12 @@ type metricObject struct {
 	Datapoints [][]json.RawMessage
 }
 
+// interference answers in the place of a server if it returns either, and may call store.
+type interference func(points int, store func()) (*http.Response, error)
+
 // server is a destination in memory. Tests change it only while the relay waits.
 type server struct {
-	// fault answers in the server's place if it returns either, and may call store.
-	fault   func(points int, store func()) (*http.Response, error)
+	fault   interference
 	refuse  func(sample) string // the reason, if there is one
 	kairos  bool                // it ignores ?precision, and miscounts bad points
 	onStore func(sample)
@@ -148,6 +151,7 @@ type rig struct {
 	spool    *spool.Spool
 	stop     func()
 	written  map[place]string
+	waits    atomic.Int64 // shows the race detector that a test's changes come before later requests
 }
 
 // withRig runs a test that has the destinations a and b at hand.
@@ -167,6 +171,7 @@ func (r *rig) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err := request.Context().Err(); err != nil {
 		return nil, err
 	}
+	r.waits.Load()
 	return r.servers[request.URL.Host].serve(request)
 }
 
@@ -197,6 +202,7 @@ func (r *rig) start(hosts ...string) {
 }
 
 func (r *rig) wait(d time.Duration) {
+	r.waits.Add(1)
 	time.Sleep(d)
 	synctest.Wait()
 }

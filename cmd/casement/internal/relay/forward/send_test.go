@@ -14,7 +14,7 @@ import (
 	"github.com/casementdb/casement/engine"
 )
 
-func answering(status int, body string, header ...string) func(int, func()) (*http.Response, error) {
+func answering(status int, body string, header ...string) interference {
 	return func(int, func()) (*http.Response, error) { return answer(status, body, header...), nil }
 }
 
