@@ -144,9 +144,9 @@ func serveHTTP(ctx context.Context, handler http.Handler, listener net.Listener,
 	}
 
 	log.Info("stopping")
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopGrace)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopGrace)
 	defer cancel()
-	if err := server.Shutdown(ctx); err != nil {
+	if err := server.Shutdown(grace); err != nil {
 		// They were never acknowledged, so their clients know to try again.
 		log.Warn("unfinished HTTP requests were cut off", "after", stopGrace)
 	}
