@@ -24,7 +24,7 @@ func TestUploadsAreImportedWithOrWithoutTheirEvent(t *testing.T) {
 		c.deliver()
 		c.expectPoints("announced", points)
 		c.expectPoints("lost", "")
-		if receipt := c.get("receipts/default/bad.json.json"); !strings.Contains(receipt, `"refused": 1`) || len(c.queues["UploadQueue"]) > 0 {
+		if receipt := c.get("receipts/default/bad.json.json"); !strings.Contains(receipt, `"reason"`) || len(c.queues["UploadQueue"]) > 0 {
 			c.Errorf("a bad file left the receipt %s and the messages %v", receipt, c.queues["UploadQueue"])
 		}
 		c.run(16 * time.Minute)

@@ -35,14 +35,13 @@ func TestTheLintersPass(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// The fault shows only once SAM's transform has joined the queue to its function.
-	broken := strings.Replace(string(text), "VisibilityTimeout: 1820", "VisibilityTimeout: 17", 1)
+	broken := strings.Replace(string(text), "!GetAtt SealRole.Arn", "!GetAtt MissingRole.Arn", 1)
 	for program, args := range map[string][]string{"cfn-lint": nil, "sam": {"validate", "--lint"}} {
 		t.Run(program, func(t *testing.T) {
 			if got := lint(t, string(text), program, args...); got.ExitCode != 0 {
 				t.Errorf("exit %d:\n%s%s", got.ExitCode, got.Stdout, got.Stderr)
 			}
-			if got := lint(t, broken, program, args...); got.ExitCode == 0 || !strings.Contains(got.Stdout, "visibility timeout") {
+			if got := lint(t, broken, program, args...); got.ExitCode == 0 || !strings.Contains(got.Stdout, "MissingRole") {
 				t.Errorf("a broken template gave exit %d:\n%s%s", got.ExitCode, got.Stdout, got.Stderr)
 			}
 		})

@@ -41,7 +41,7 @@ func command(open opener) *cobra.Command {
 	var s sam
 	cmd := &cobra.Command{
 		Use: "deploy [PARAMETER=VALUE…]", Short: "Deploy Casement to the AWS account of AWS_PROFILE and AWS_REGION",
-		Example:       `  make deploy ARGS="BucketName=plant-telemetry Retention=3650d"`,
+		Example:       `  make deploy ARGS="BucketName=plant-telemetry WindowSize=1d Retention=3650d"`,
 		SilenceErrors: true, SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, parameters []string) error {
 			ctx := cmd.Context()

@@ -76,7 +76,7 @@ func ExitOn(err error) {
 // Measured logs a handler's error, and writes its metrics before it replies.
 func (e *Env) Measured(handle Handler) Handler {
 	return func(ctx context.Context, event []byte) ([]byte, error) {
-		defer e.meter.Flush(e.out, e.Stack) //nolint:errcheck // the log is where a failure would be told
+		defer e.meter.Flush(e.out, e.Stack)
 		reply, err := handle(e.meter.Attach(ctx), event)
 		if err != nil {
 			e.Log.Error("the invocation failed", "error", err)

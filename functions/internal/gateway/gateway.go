@@ -29,11 +29,11 @@ const (
 	replyTime = time.Second
 )
 
-// The events of the HTTP API.
-type (
-	Request = events.APIGatewayV2HTTPRequest
-	Reply   = events.APIGatewayV2HTTPResponse
-)
+// Request is the HTTP API's event.
+type Request = events.APIGatewayV2HTTPRequest
+
+// Reply is the answer to a Request.
+type Reply = events.APIGatewayV2HTTPResponse
 
 // Server answers a request. It has a reply for every failure.
 type Server func(context.Context, *Request) Reply
