@@ -447,6 +447,7 @@ Resources:
                 Resource:
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/inbox/*
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/receipts/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/config/profiles/*
               - Effect: Allow
                 Action: s3:PutObject
                 Resource:

@@ -72,7 +72,7 @@ func useHistory(c *cloud) {
 }
 
 func useUploads(c *cloud) {
-	c.put("inbox/default/a.json", series("loaded", hourly(3)))
+	c.put("inbox/default/hall/a.json", series("loaded", hourly(3))) // a folder may name a profile
 	points := hourly(3)
 	c.run(16 * time.Minute) // until a sweep
 	c.expectPoints("loaded", points)
