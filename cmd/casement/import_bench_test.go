@@ -1,4 +1,4 @@
-//go:build linux
+//go:build linux && (amd64 || arm64)
 
 package main
 
@@ -28,7 +28,7 @@ func BenchmarkImportCSV(b *testing.B) {
 					if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "stored "+count(rows, "point")) {
 						b.Fatalf("%v: %s", err, out)
 					}
-					peakKiB = max(peakKiB, int64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss))
+					peakKiB = max(peakKiB, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 				}
 				b.ReportMetric(float64(rows*b.N)/b.Elapsed().Seconds(), "rows/s")
 				b.ReportMetric(float64(peakKiB)*1024/1e6, "peak-MB")

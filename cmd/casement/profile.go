@@ -33,8 +33,11 @@ uploads under inbox/TABLE/NAME/, and the files of "casement import --profile NAM
 		Args: cobra.NoArgs, // with RunE, this makes an unknown subcommand an error
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.PersistentFlags().BoolVar(&p.asJSON, "json", false, "print JSON")
-	cmd.AddCommand(p.set(), p.show(), p.list(), p.delete())
+	for _, printing := range []*cobra.Command{p.set(), p.show(), p.list()} {
+		printing.Flags().BoolVar(&p.asJSON, "json", false, "print JSON")
+		cmd.AddCommand(printing)
+	}
+	cmd.AddCommand(p.delete())
 	return cmd
 }
 

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/fault"
 	"github.com/casementdb/casement/internal/wire/influx"
 	"github.com/casementdb/casement/internal/wire/kairos"
@@ -35,9 +37,12 @@ func (s *sink) decode(ctx context.Context, file File) error {
 		}
 		content = bufio.NewReaderSize(unzip(s.source), headBytes)
 	}
-	head, _ := content.Peek(headBytes) // a later read fails in the same way
+	head, end := content.Peek(headBytes) // a later read ends in the same way
 	if err := cmp.Or(s.source.err, checkReadable(head)); err != nil {
 		return err
+	}
+	if len(head) == 0 && !endsGoodPart(end) {
+		return fault.Invalidf("the file is empty")
 	}
 
 	if preview.Format = profile.Format; preview.Format == "" && isParquet(head) {
@@ -71,6 +76,9 @@ func (s *sink) decodeAs(preview *Preview, content io.Reader) (err error) {
 		err = kepware.Decode(text, kepware.Options{Precision: cmp.Or(unit, time.Millisecond), Metric: settings.Metric, NameTag: settings.NameTag}, s)
 	case CSV:
 		preview.Reading, err = tabular.Decode(content, settings, s)
+		if errors.Is(err, engine.ErrInvalid) && preview.Reading.Separator == "" && s.options.Profile.Format == "" {
+			err = fault.Invalidf("%w; if it is not CSV at all, set --format", err)
+		}
 	case Parquet:
 		err = s.decodeParquet(preview, content)
 	}

@@ -72,7 +72,7 @@ func (u *unzipper) explain(err error) error {
 	switch {
 	case u.from.err != nil:
 		return u.from.err
-	case err == nil, err == io.EOF:
+	case err == nil, errors.Is(err, io.EOF):
 		return err
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return errCutShort

@@ -145,6 +145,8 @@ func TestBadFileStoresNothingAndSaysWhy(t *testing.T) {
 	for want, content := range map[string]string{
 		"the gzip is damaged": damaged,
 		"over 300 times":      zipText(t, spell(CSV, 5000)) + strings.Repeat(zeros, 1<<10),
+		"the file is empty":   "",
+		"set --format":        "Export\n" + spell(JSON, 2),
 		"gzipped twice":       zipText(t, zipText(t, spell(CSV, 1))),
 		"Excel workbook":      "PK\x03\x04\x14\x00",
 		"tar archive":         zipText(t, "a.csv"+strings.Repeat("\x00", 252)+"ustar"),

@@ -54,7 +54,7 @@ func each(r io.Reader, sink intake.FileSink, read func(Object) error, pieceBytes
 	err := c.cutAll()
 	if errors.Is(err, errTooLong) {
 		sink.Refuse(c.object.Line, fmt.Sprintf(
-			"the object has over %d MiB that is no list of points, so the rest of the file was not read", 2*pieceBytes>>20))
+			"the object has over %d MiB that is no list of points, so the rest of the file was not read", pieceBytes>>20))
 		return nil
 	}
 	return err
@@ -75,10 +75,10 @@ func (c *cutter) cutAll() error {
 			c.sink.Refuse(c.line, "expected a JSON object")
 			err = c.skipPast("\n")
 		}
-		if err == io.EOF && inArray {
-			c.sink.Refuse(c.line, "the file ends before its array does: it may have been cut short")
-		}
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
+			if inArray {
+				c.sink.Refuse(c.line, "the file ends before its array does: it may have been cut short")
+			}
 			return nil
 		} else if err != nil {
 			return err
@@ -124,7 +124,7 @@ func (c *cutter) cutObject() (whole bool, err error) {
 			}
 		}
 	}
-	if err == nil || err == io.EOF {
+	if err == nil || errors.Is(err, io.EOF) {
 		c.sink.Refuse(o.Line, "the JSON object is not closed: it may have been cut short")
 	}
 	return false, err

@@ -31,7 +31,7 @@ type fileDecoder struct {
 }
 
 func (d *fileDecoder) decodeObject(object jsonfile.Object) error {
-	if object.Head != nil && !(bytes.Contains(object.Head, []byte(`"name"`)) && bytes.Contains(object.Head, []byte(`"tags"`))) {
+	if object.Head != nil && (!bytes.Contains(object.Head, []byte(`"name"`)) || !bytes.Contains(object.Head, []byte(`"tags"`))) {
 		d.file.Refuse(object.Line, fmt.Sprintf(`over %d MiB of datapoints need "name" and "tags" before them`, jsonfile.PieceBytes>>20))
 		return nil
 	}
@@ -39,7 +39,7 @@ func (d *fileDecoder) decodeObject(object jsonfile.Object) error {
 	d.text.Reset(object.Text)
 	err := d.json.Each(&d.text, d.decodeMetric)
 	if malformed, ok := errors.AsType[*jsonstream.MalformedError](err); ok {
-		d.file.Refuse(object.Line, fmt.Sprintf("invalid JSON: %v", malformed.Cause))
+		d.file.Refuse(object.Line, fmt.Sprintf("invalid JSON, so no point of the object was read: %v", malformed.Cause))
 		return nil
 	} else if err != nil {
 		return err

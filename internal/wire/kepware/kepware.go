@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"time"
 	"unicode/utf8"
 
@@ -111,9 +110,9 @@ func (d *decoder) add(text jsontext.Value) error {
 	if err := json.Unmarshal(text, &r); err != nil || r.ID == "" {
 		return fault.Invalidf("%.60q is not an object of id, v, q and t", []byte(text))
 	}
-	ticks, err := strconv.ParseInt(string(bytes.Trim(r.Time, `"`)), 10, 64)
+	ticks, err := intake.ParseTruncated(string(bytes.Trim(r.Time, `"`)))
 	if err != nil {
-		return fault.Invalidf("%.200s: t is %.40q, which is not a whole number", r.ID, []byte(r.Time))
+		return fault.Invalidf("%.200s: t %w", r.ID, err)
 	}
 	if quality := bytes.Trim(r.Quality, `"`); r.Quality != nil && string(quality) != "true" {
 		return fault.Invalidf("%.200s: the quality is %.40s", r.ID, quality)

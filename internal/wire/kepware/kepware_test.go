@@ -55,7 +55,7 @@ const faulty = `{"values":[
 func TestEachFaultHasItsLine(t *testing.T) {
 	decoderOf(Options{Metric: "plc", NameTag: "item"}).Read(t, faulty).Want(t,
 		[]string{"plc item=a 1970-01-01T00:00:01Z 7", "plc item=c 1970-01-01T00:00:02Z 9"},
-		"2: a: the quality is false", "3: a: v is no number", "4: a: t is", `5: "{`, `6: "{`, `7: "{`, "8: a: v", "10: invalid JSON",
+		"2: a: the quality is false", "3: a: v is no number", "4: a: t ", `5: "{`, `6: "{`, `7: "{`, "8: a: v", "10: invalid JSON",
 		"11: the message has no array", "12: the JSON object is not closed")
 }
 
