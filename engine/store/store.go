@@ -141,3 +141,17 @@ type VersionDeleter interface {
 	// moment, and otherwise fails with ErrConflict or ErrNotFound.
 	DeleteVersion(ctx context.Context, key string, version Version) error
 }
+
+// Presigner is what a Store may also be, if clients can reach it themselves.
+type Presigner interface {
+	// PresignPut returns a URL that lets anyone store an object at key, by HTTP
+	// PUT with no other credentials, until life has passed.
+	PresignPut(ctx context.Context, key string, life time.Duration) (url string, _ error)
+}
+
+// Notifier is what a Store may also be, if it tells of new objects.
+type Notifier interface {
+	// Notify calls created for objects that anyone stores under prefix, until ctx
+	// ends or it fails, and returns the cause. It may miss or repeat any of them.
+	Notify(ctx context.Context, prefix string, created func(key string)) error
+}

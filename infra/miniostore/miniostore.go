@@ -28,7 +28,8 @@ type Config struct {
 	AccessKey, SecretKey string
 }
 
-// New opens a store. It makes no request.
+// New opens a store, which is also a store.Presigner and a store.Notifier. It
+// makes no request.
 func New(cfg Config) (store.Store, error) {
 	if err := s3utils.CheckValidBucketName(cfg.Bucket); err != nil {
 		return nil, err

@@ -22,6 +22,8 @@ import (
 // New opens the store under a prefix, which may be empty, of an existing bucket.
 // Credentials, region and endpoint come from the standard AWS settings. It makes
 // no request to the bucket.
+//
+// The store is a store.Presigner and, unless an endpoint is set, a store.VersionDeleter.
 func New(ctx context.Context, bucketName, prefix string) (store.Store, error) {
 	if bucketName == "" {
 		return nil, errors.New("the store's bucket has no name")
@@ -54,5 +56,5 @@ func New(ctx context.Context, bucketName, prefix string) (store.Store, error) {
 	if api.Options().Region == "" {
 		return nil, errors.New("no AWS region is set: set AWS_REGION to the bucket's region")
 	}
-	return bucket.New(&client{api, &bucketName}, clock, prefix)
+	return bucket.New(newClient(api, bucketName), clock, prefix)
 }

@@ -23,8 +23,10 @@ import (
 )
 
 // Client makes S3 requests to one bucket. Its keys are whole keys, and its
-// versions are ETags without quotes.
+// versions are ETags without quotes. It may also be a store.VersionDeleter or a
+// store.Notifier.
 type Client interface {
+	store.Presigner
 	// Get sends byteRange and ifVersion as Range and If-Match, if they are set.
 	Get(ctx context.Context, key, byteRange string, ifVersion store.Version) (Object, error)
 	Put(ctx context.Context, key string, body *Payload, opts store.PutOptions) (store.Version, error)
@@ -68,7 +70,7 @@ func New(client Client, clock *Clock, prefix string) (store.Store, error) {
 		}
 		prefix += "/"
 	}
-	return &remote{client, clock, prefix}, nil
+	return (&remote{client, clock, prefix}).withAbilities(), nil
 }
 
 // classify adds the contract's errors. It goes by code and never by status,
