@@ -10,6 +10,7 @@ import (
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/engine/store"
 	"github.com/casementdb/casement/internal/record"
+	"github.com/casementdb/casement/internal/telemetry"
 )
 
 const (
@@ -117,6 +118,7 @@ func (in *Inbox) run(ctx context.Context, j *journal, at place, info store.Info)
 	case receipt.Status == Running:
 		return Outcome{Again: true}, nil
 	}
+	telemetry.CountPoints(ctx, int(receipt.Stored), int(receipt.Refused))
 	if in.config.Ended != nil {
 		in.config.Ended(at.key(), receipt)
 	}

@@ -1,0 +1,189 @@
+// Package uploads holds the HTTP handlers that give out upload URLs and serve
+// receipts. It imports route, the importer and the engine.
+package uploads
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/importer"
+)
+
+const (
+	receiptPath = "/api/v1/receipt"
+	// urlLife is the time within which an upload must begin.
+	urlLife = 15 * time.Minute
+	maxPage = 100
+)
+
+var requestLimits = route.Limits{Sent: 8 << 10, Unzipped: 8 << 10}
+
+// Config is what the routes work on.
+type Config struct {
+	DB     *engine.DB
+	Bucket store.Store
+	// Presigner signs the upload URLs. If it is nil, they are this process's own.
+	Presigner store.Presigner
+	// Arrived, unless nil, is told of whole uploads that wait for their import.
+	Arrived func(key string)
+}
+
+type handlers struct {
+	Config
+	inbox    *importer.Inbox
+	receiver *receiver // nil if there is a Presigner
+}
+
+// Routes returns the routes of uploads and their receipts.
+func Routes(config Config) (routes []route.Route) {
+	if config.Arrived == nil {
+		config.Arrived = func(string) {}
+	}
+	h := handlers{Config: config, inbox: importer.NewInbox(config.DB, config.Bucket, importer.InboxConfig{})}
+	if config.Presigner == nil {
+		h.receiver = newReceiver(config)
+		routes = append(routes, route.Route{Method: http.MethodPut, Path: contentPath, Scope: route.Public, Handler: h.receiver.receive})
+	}
+	return append(routes,
+		route.Route{Method: http.MethodPost, Path: "/api/v1/uploads", Scope: route.Write, Handler: h.begin},
+		route.Route{Method: http.MethodGet, Path: receiptPath, Scope: route.Write, Handler: h.receipt},
+		route.Route{Method: http.MethodGet, Path: "/api/v1/receipts", Scope: route.Write, Handler: h.receipts},
+	)
+}
+
+// ticket tells a client where to put a file, and where to ask what became of it.
+type ticket struct {
+	URL     string    `json:"url"`
+	Expires time.Time `json:"expires"`
+	Receipt string    `json:"receipt"`
+}
+
+func (h handlers) begin(w http.ResponseWriter, r *http.Request) error {
+	table, err := route.Table(h.DB, r)
+	if err != nil {
+		return err
+	}
+	name, err := readName(r)
+	if err != nil {
+		return err
+	}
+	previous, err := h.inbox.Expect(r.Context(), table, name)
+	if err != nil {
+		return err
+	}
+	query := url.Values{"name": {name}}
+	if previous != "" {
+		query.Set("replaces", previous)
+	}
+	t := ticket{Expires: time.Now().UTC().Add(urlLife).Truncate(time.Second), Receipt: ownURL(r, receiptPath, query)}
+	if h.Presigner == nil {
+		t.URL = ownURL(r, contentPath, h.receiver.sign(table.Name(), name, t.Expires))
+	} else if t.URL, err = h.presign(r.Context(), table, name); err != nil {
+		return err
+	}
+	return route.JSON(w, t)
+}
+
+func readName(r *http.Request) (string, error) {
+	body, err := route.ReadBody(r, requestLimits)
+	if err != nil {
+		return "", err
+	}
+	var request struct {
+		Name string `json:"name"`
+	}
+	if err := json.Unmarshal(body, &request, json.RejectUnknownMembers(true)); err != nil {
+		return "", route.Errorf(http.StatusBadRequest, `the body must be like {"name":"north/day1.csv.gz"}: %v`, err)
+	}
+	return request.Name, nil
+}
+
+func (h handlers) presign(ctx context.Context, table *engine.Table, name string) (string, error) {
+	key, err := importer.UploadKey(table, name)
+	if err != nil {
+		return "", err
+	}
+	return h.Presigner.PresignPut(ctx, key, urlLife)
+}
+
+// ownURL returns a route of the request's table, as its client reaches it.
+func ownURL(r *http.Request, path string, query url.Values) string {
+	own := url.URL{Scheme: "http", Host: r.Host, Path: path, RawQuery: query.Encode()}
+	if r.TLS != nil || strings.HasPrefix(r.Header.Get("X-Forwarded-Proto"), "https") {
+		own.Scheme = "https"
+	}
+	if table := r.PathValue(route.TableWildcard); table != "" {
+		own.Path = "/t/" + table + path
+	}
+	return own.String()
+}
+
+// readQuery refuses what URL.Query would drop, such as a name with a bare %.
+func readQuery(r *http.Request) (url.Values, error) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, route.Errorf(http.StatusBadRequest, "the URL's parameters cannot be read: %v", err)
+	}
+	return query, nil
+}
+
+func (h handlers) receipt(w http.ResponseWriter, r *http.Request) error {
+	table, err := route.Table(h.DB, r)
+	if err != nil {
+		return err
+	}
+	query, err := readQuery(r)
+	if err != nil {
+		return err
+	}
+	name := query.Get("name")
+	if name == "" {
+		return route.Errorf(http.StatusBadRequest, "give the upload's name as ?name=")
+	}
+	upload, err := h.inbox.Lookup(r.Context(), table, name)
+	if errors.Is(err, store.ErrNotFound) || err == nil && upload.ID == query.Get("replaces") {
+		return route.Errorf(http.StatusNotFound, "the upload %.80q has not arrived, or its receipt has expired", name)
+	} else if err != nil {
+		return err
+	}
+	if upload.Status == importer.Waiting && h.Presigner != nil { // a directory's file may be half copied
+		h.Arrived(upload.Key)
+	}
+	return route.JSON(w, upload, jsontext.AllowInvalidUTF8(true))
+}
+
+func (h handlers) receipts(w http.ResponseWriter, r *http.Request) error {
+	table, err := route.Table(h.DB, r)
+	if err != nil {
+		return err
+	}
+	query, err := readQuery(r)
+	if err != nil {
+		return err
+	}
+	options := store.ListOptions{Prefix: query.Get("prefix"), After: query.Get("after"), Limit: maxPage}
+	if query.Has("limit") {
+		if options.Limit, err = strconv.Atoi(query.Get("limit")); err != nil || options.Limit < 1 || options.Limit > maxPage {
+			return route.Errorf(http.StatusBadRequest, "limit must be from 1 to %d, not %.40q", maxPage, query.Get("limit"))
+		}
+	}
+	var page struct {
+		Receipts []importer.Upload `json:"receipts"`
+		Next     string            `json:"next,omitzero"`
+	}
+	if page.Receipts, page.Next, err = h.inbox.Receipts(r.Context(), table, options); err != nil {
+		return err
+	}
+	return route.JSON(w, page, jsontext.AllowInvalidUTF8(true))
+}
