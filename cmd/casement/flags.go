@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
@@ -41,6 +42,17 @@ func (g *globals) engineConfig() (engine.Config, error) {
 		}
 	}
 	return engine.Config{RoutingBufferBytes: int64(size)}, nil
+}
+
+const receiptLifeFlag = "receipt-life"
+
+func addReceiptLife(flags *pflag.FlagSet, life *time.Duration, byDefault string) {
+	flags.Func(receiptLifeFlag, "the `duration` after which the receipt of a removed upload is deleted (default "+byDefault+")", func(text string) (err error) {
+		if *life, err = engine.ParseDuration(text); err == nil && *life <= 0 {
+			return errors.New("write a duration above zero, such as 30d")
+		}
+		return err
+	})
 }
 
 // tagValues are the values that --tag allows for each name.

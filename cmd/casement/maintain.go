@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +18,7 @@ type maintainRun struct {
 	*globals
 	options        engine.MaintainOptions
 	dryRun, asJSON bool
+	receiptLife    time.Duration
 }
 
 // maintenance is what was done to one table or, in a dry run, what is due.
@@ -41,42 +43,51 @@ func maintainCommand(g *globals) *cobra.Command {
 	m := &maintainRun{globals: g}
 	cmd := &cobra.Command{
 		Use:   "maintain",
-		Short: "Roll up, compact, seal and expire what is due, then exit",
+		Short: "Import, roll up, compact, seal and expire what is due, then exit",
 		Long: `Do all the maintenance that is due, in every table or in that of --table.
+It begins with the uploads that wait in the inbox.
 
 It is safe beside servers and other maintainers, and can be stopped at any moment.
-The exit code is 1 if a job failed or a window is parked.`,
+The exit code is 1 if a job failed, an upload was not wholly stored, or a window
+is parked.`,
 		Example: `  casement maintain --dry-run
   casement maintain --store s3://my-bucket/metrics
   casement maintain --table plant --retry-parked --routing-buffer 256MiB`,
-		Args: cobra.NoArgs,
-		RunE: g.withStore(m.run),
+		Args:    cobra.NoArgs,
+		PreRunE: func(cmd *cobra.Command, _ []string) error { return setFromEnvironment(cmd.Flags(), receiptLifeFlag) },
+		RunE:    g.withStore(m.run),
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&m.options.Offline, "offline", false, "promise that nothing else uses the store, so that nothing waits")
 	flags.BoolVar(&m.options.RetryParked, "retry-parked", false, "try parked windows now")
 	flags.BoolVar(&m.dryRun, "dry-run", false, "only list the jobs that are due")
 	flags.BoolVar(&m.asJSON, "json", false, "print JSON")
+	addReceiptLife(flags, &m.receiptLife, "never")
 	g.addRoutingBuffer(flags)
 	return cmd
 }
 
 func (m *maintainRun) run(cmd *cobra.Command, bucket store.Store, config engine.Config, _ []string) (err error) {
 	db, names := engine.Open(bucket, config), []string{m.table}
+	var only string
+	if cmd.Flags().Changed("table") {
+		only = m.table
+	}
+	imported, importErr := m.importUploads(cmd, db, bucket, only) // which may create the default table
 	if !cmd.Flags().Changed("table") {
 		if names, err = db.Tables(cmd.Context()); err != nil {
-			return err
+			return errors.Join(importErr, err)
 		}
 	}
-	// Roll-ups come first, so that their results are sealed too.
+	// Roll-ups come next, so that their results are sealed too.
 	var rolled []rollup.Report
 	if !m.dryRun {
 		rolled = rollup.New(db, bucket).Maintain(cmd.Context(), names, m.options.Offline)
 	}
 	var reports []maintenance
-	var failures []error
+	failures := []error{importErr}
 	for _, name := range names {
-		done := maintenance{Table: name}
+		done := maintenance{Table: name, Jobs: importJobs(imported, name)}
 		if err := errors.Join(m.reportRollups(cmd, rolled, &done), m.visit(cmd, db, &done)); err != nil {
 			done.Error = err.Error()
 			failures = append(failures, fmt.Errorf("table %s: %w", name, err))

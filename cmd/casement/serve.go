@@ -12,6 +12,7 @@ import (
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/engine/store"
 	"github.com/casementdb/casement/internal/api"
+	"github.com/casementdb/casement/internal/importer"
 	"github.com/casementdb/casement/internal/telemetry"
 )
 
@@ -27,8 +28,9 @@ HTTP needs no token only on loopback, and only until one has been made with
 "casement token create". Telnet has no authentication.
 
 Over HTTP, /api/... is the default table and /t/NAME/api/... is table NAME.
-Telnet writes to --table. Meanwhile serve compacts, seals and expires the windows
-of every table. On SIGTERM or Ctrl-C, it stores what it has read and then exits.
+Telnet writes to --table. Meanwhile serve imports the files under inbox/TABLE/,
+and compacts, seals and expires the windows of every table. On SIGTERM or Ctrl-C,
+it stores what it has read and then exits.
 
 Each flag but --table is also a variable, such as CASEMENT_TLS_CERT for --tls-cert.`,
 		Example: `  casement serve
@@ -37,7 +39,7 @@ Each flag but --table is also a variable, such as CASEMENT_TLS_CERT for --tls-ce
   casement serve --listen :8443 --tls-cert cert.pem --tls-key key.pem`,
 		Args: cobra.NoArgs,
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
-			return setFromEnvironment(cmd.Flags(), "listen", "telnet", "no-maintain", "no-auth", "cors-origins", "tls-cert", "tls-key")
+			return setFromEnvironment(cmd.Flags(), "listen", "telnet", "no-maintain", "no-auth", "cors-origins", "tls-cert", "tls-key", receiptLifeFlag)
 		},
 		RunE: g.withStore(func(cmd *cobra.Command, bucket store.Store, tuning engine.Config, _ []string) error {
 			config.Engine, config.TelnetTable = tuning, g.table
@@ -57,6 +59,7 @@ Each flag but --table is also a variable, such as CASEMENT_TLS_CERT for --tls-ce
 	})
 	cmd.Flags().StringVar(&config.TLSCert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `file`")
 	cmd.Flags().StringVar(&config.TLSKey, "tls-key", "", "the PEM `file` of the certificate's key")
+	addReceiptLife(cmd.Flags(), &config.ReceiptLife, engine.FormatDuration(importer.DefaultReceiptLife))
 	g.addRoutingBuffer(cmd.Flags())
 	return cmd
 }

@@ -25,6 +25,8 @@ var needs = map[string]string{
 	"GET /api/v1/health/check":  "nothing",
 	"GET /api/v1/health/status": "nothing",
 
+	"PUT /api/v1/uploads/content": "nothing", // but the signature in its URL
+
 	"GET /metrics": "read on all tables",
 
 	"GET /api/v1/datapoints/query":                      "read",
@@ -45,6 +47,9 @@ var needs = map[string]string{
 	"GET /api/v1/rollups/status/{id}":                   "read",
 
 	"POST /api/v1/datapoints": "write",
+	"POST /api/v1/uploads":    "write",
+	"GET /api/v1/receipt":     "write",
+	"GET /api/v1/receipts":    "write",
 	"POST /api/put":           "write",
 	"POST /api/v1/metadata/{service}/{serviceKey}/{key}": "write",
 
@@ -77,7 +82,8 @@ func newSite(t *testing.T, guard func(store.Store) api.Guard) site {
 			t.Fatal(err)
 		}
 	}
-	routes := allRoutes(db, bucket, rollup.New(db, bucket), jobs.New(slog.New(slog.DiscardHandler)), nil, new(telemetry.Meter))
+	log := slog.New(slog.DiscardHandler)
+	routes := allRoutes(db, bucket, rollup.New(db, bucket), jobs.New(log), nil, newBackfill(db, bucket, abilities{}, Config{Log: log}), new(telemetry.Meter))
 	return site{t, bucket, routes, api.New(api.Config{Guard: guard(bucket)}, routes...)}
 }
 

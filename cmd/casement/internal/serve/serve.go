@@ -1,5 +1,5 @@
 // Package serve runs every function of Casement in one process. It imports the
-// engine, the handlers, the schedule and the telnet server.
+// engine, the handlers, the schedule, the importer and the telnet server.
 package serve
 
 import (
@@ -22,6 +22,7 @@ import (
 	"github.com/casementdb/casement/internal/api/query"
 	"github.com/casementdb/casement/internal/api/rollups"
 	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/api/uploads"
 	"github.com/casementdb/casement/internal/api/write"
 	"github.com/casementdb/casement/internal/jobs"
 	"github.com/casementdb/casement/internal/rollup"
@@ -50,6 +51,7 @@ type Config struct {
 	Origins     []string // whose pages may call the API
 	TLSCert     string   // a PEM file; if empty, HTTP is plain
 	TLSKey      string
+	ReceiptLife time.Duration // 0 for the default
 	Engine      engine.Config
 	Log         *slog.Logger
 	Meter       *telemetry.Meter // the one that counts the errors of Log, if any
@@ -59,6 +61,7 @@ type Config struct {
 // requests that it has taken. It returns nil only if no point was lost.
 func Run(ctx context.Context, bucket store.Store, config Config) error {
 	meter := cmp.Or(config.Meter, new(telemetry.Meter))
+	can := abilitiesOf(bucket)
 	ctx, bucket = meter.Attach(ctx), meter.Watch(bucket)
 	webListener, guard, err := listenHTTP(ctx, bucket, config)
 	if err != nil {
@@ -94,6 +97,8 @@ func Run(ctx context.Context, bucket store.Store, config Config) error {
 		scheduled = jobs.Names()
 		maintenance.Go(func() { schedule.Run(ctx, db, runner) })
 	}
+	files := newBackfill(db, bucket, can, config)
+	maintenance.Go(func() { files.run(ctx, !config.NoMaintain) })
 	telnetDone := make(chan error, 1)
 	if lineListener == nil {
 		telnetDone <- nil
@@ -101,17 +106,18 @@ func Run(ctx context.Context, bucket store.Store, config Config) error {
 		lines := &telnet.Server{NewBatch: telnet.TableBatches(table), Log: config.Log, Grace: stopGrace}
 		go func() { telnetDone <- lines.Serve(ctx, lineListener) }()
 	}
-	routes := allRoutes(db, bucket, runner, schedule, scheduled, meter)
+	routes := allRoutes(db, bucket, runner, schedule, scheduled, files, meter)
 	err = serveHTTP(ctx, api.New(api.Config{Log: config.Log, Guard: guard, Origins: config.Origins}, routes...), webListener, config.Log)
 	stop()
 	maintenance.Wait()
 	return errors.Join(err, <-telnetDone)
 }
 
-func allRoutes(db *engine.DB, bucket store.Store, runner *rollup.Runner, schedule *jobs.Schedule, scheduled []string, meter *telemetry.Meter) []route.Route {
+func allRoutes(db *engine.DB, bucket store.Store, runner *rollup.Runner, schedule *jobs.Schedule, scheduled []string, files *backfill, meter *telemetry.Meter) []route.Route {
 	routes := slices.Concat(write.Routes(db), query.Routes(db), admin.Routes(db, schedule.TickSoon))
 	routes = slices.Concat(routes, admin.MetadataRoutes(db, bucket), admin.ScheduleRoutes(db, scheduled))
 	routes = append(routes, rollups.Routes(db, runner, schedule.RollUpSoon)...)
+	routes = append(routes, uploads.Routes(uploads.Config{DB: db, Bucket: bucket, Presigner: files.presigner, Arrived: files.arrived})...)
 	return append(routes, metricsRoute(meter))
 }
 
