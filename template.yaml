@@ -48,6 +48,11 @@ Parameters:
     Description: The zone of queries that name none.
     AllowedPattern: "[A-Za-z0-9/_:+-]+"
     Default: UTC
+  ReceiptLife:
+    Type: String
+    Description: How long the receipt of an upload that was wholly stored is kept.
+    AllowedPattern: "[1-9][0-9]{0,3}d"
+    Default: 30d
   CorsOrigins:
     Type: String
     Description: The origins whose pages may call the API, with commas between them.
@@ -247,7 +252,7 @@ Resources:
   IngestFunction:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Stores points. It cannot delete.
+      Description: Stores points, signs the URLs of uploads, and serves their receipts. It cannot delete.
       CodeUri: dist/functions/ingest
       Role: !GetAtt IngestRole.Arn
       MemorySize: 1769
@@ -257,6 +262,12 @@ Resources:
         TableDatapoints: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/datapoints"}}
         Put: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/put"}}
         TablePut: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/put"}}
+        Uploads: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/uploads"}}
+        TableUploads: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/uploads"}}
+        Receipt: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/receipt"}}
+        TableReceipt: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/receipt"}}
+        Receipts: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/receipts"}}
+        TableReceipts: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/receipts"}}
 
   IngestRole:
     Type: AWS::IAM::Role
@@ -274,9 +285,12 @@ Resources:
                 Action: s3:GetObject
                 Resource:
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tokens/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/inbox/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/receipts/*
               - Effect: Allow
                 Action: s3:PutObject
                 Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/inbox/* # a presigned URL has its signer's rights
                   - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*/seg-*
               - Effect: Allow
                 Action: s3:PutObject
@@ -421,6 +435,9 @@ Resources:
       Timeout: 900
       EphemeralStorage: {Size: 10240}
       RecursiveLoop: Allow
+      Environment:
+        Variables:
+          CASEMENT_RECEIPT_LIFE: !Ref ReceiptLife
       Events:
         Uploads:
           Type: SQS

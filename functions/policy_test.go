@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/importer"
 	"github.com/casementdb/casement/internal/storewrap"
 )
 
@@ -76,6 +77,13 @@ func useUploads(c *cloud) {
 	points := hourly(3)
 	c.run(16 * time.Minute) // until a sweep
 	c.expectPoints("loaded", points)
+
+	_, err := importer.NewProfiles(c.bucket, c.defaultTable()).Set(c.Context(), "north", func(p *importer.Profile) { p.Tags = map[string]string{"site": "n"} })
+	c.must(err)
+	receipt := c.upload("north/b.json", series("profiled", points))
+	c.deliver()
+	c.expect(http.StatusOK, receipt, "", `"status":"done"`, `"profile":"north"`)
+	c.expect(http.StatusOK, postQuery, queryOf("profiled", ""), `"site":["n"]`)
 }
 
 func useAdmin(c *cloud) {
@@ -192,6 +200,9 @@ func TestWhatNoRoleMayDo(t *testing.T) {
 			objectCall("s3:DeleteObject", "tokens/x.json"):             nil,
 			objectCall("s3:DeleteObject", "tables/default/table.json"): nil,
 			objectCall("s3:PutObject", "tables/default/table.json"):    {"expire"},
+			objectCall("s3:PutObject", "inbox/default/a.csv"):          {"ingest"},
+			objectCall("s3:DeleteObject", "inbox/default/a.csv"):       {"backfill"},
+			objectCall("s3:PutObject", "receipts/default/a.csv.json"):  {"backfill"},
 			objectCall("s3:PutObject", window+"sealed-p0-1.parquet"):   {"seal"},
 			objectCall("s3:PutObject", "tables/default/deletes/1/2"):   {"admin", "rollup"},
 			objectCall("s3:DeleteObject", window+"seg-p0-1.parquet"):   {"compact", "seal", "expire"},

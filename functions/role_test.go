@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/casementdb/casement/engine/store"
 	"github.com/casementdb/casement/internal/storewrap"
@@ -140,6 +141,11 @@ func (s roleStore) DeleteVersion(ctx context.Context, key string, version store.
 		return err
 	}
 	return errors.Join(body.Close(), s.Delete(ctx, []string{key}))
+}
+
+// PresignPut gives the key for a URL, and asks of the role what S3 will at its use.
+func (s roleStore) PresignPut(_ context.Context, key string, _ time.Duration) (string, error) {
+	return key, s.in.authorize(objectCall("s3:PutObject", key))
 }
 
 // keys lists the bucket as its owner.

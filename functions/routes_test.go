@@ -18,7 +18,7 @@ func servesRoutes(t *testing.T) (lines []string) {
 		t.Fatal(err)
 	}
 	for _, match := range regexp.MustCompile(`(?m)^\t"([A-Z]+ /\S*)":`).FindAllStringSubmatch(string(source), -1) {
-		if match[1] != "GET /metrics" { // here they go to CloudWatch
+		if match[1] != "GET /metrics" && match[1] != "PUT /api/v1/uploads/content" { // here they go to CloudWatch and S3
 			lines = append(lines, regexp.MustCompile(`\{.*?\}`).ReplaceAllString(match[1], "x"))
 		}
 	}

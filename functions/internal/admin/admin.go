@@ -16,6 +16,7 @@ import (
 	"github.com/casementdb/casement/internal/api/rollups"
 	"github.com/casementdb/casement/internal/jobs"
 	"github.com/casementdb/casement/internal/rollup"
+	"github.com/casementdb/casement/internal/token"
 )
 
 // hastenTime fits between a request's deadline and the function's.
@@ -59,7 +60,7 @@ func passingOn(env *function.Env, peers peer.API, serve gateway.Server) gateway.
 			}
 			var err error
 			if reply, err = peer.Ask(ctx, peers, name, request); err != nil {
-				env.Log.Error("a request could not be passed on", "path", request.RawPath, "error", err)
+				env.Log.Error("a request could not be passed on", "path", token.Redact(request.RawPath), "error", token.Redact(err.Error()))
 				return gateway.Unanswered(ctx)
 			}
 		}

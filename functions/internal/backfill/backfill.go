@@ -21,10 +21,8 @@ type backfill struct {
 // New returns the function. Its queue brings it uploads, and its schedule makes
 // it look for those whose event was lost.
 func New(env *function.Env, queues queue.API) function.Handler {
-	ended := func(key string, receipt importer.Receipt) {
-		env.Log.Info("import ended", "key", key, "status", receipt.Status, "stored", receipt.Stored, "refused", receipt.Refused)
-	}
-	b := backfill{env, queues, importer.NewInbox(env.DB, env.Bucket, importer.InboxConfig{Remover: env.Remover, Ended: ended})}
+	config := importer.InboxConfig{ReceiptLife: env.ReceiptLife, Remover: env.Remover, Ended: importer.LogTo(env.Log)}
+	b := backfill{env, queues, importer.NewInbox(env.DB, env.Bucket, config)}
 	upload := func(key string) (queue.Work, bool) { return queue.Work{Upload: key}, true }
 	consumer := queue.Consumer{Log: env.Log, Workers: 1, Object: upload, Do: b.importOne}
 	return func(ctx context.Context, event []byte) ([]byte, error) {

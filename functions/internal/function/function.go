@@ -35,6 +35,8 @@ type Env struct {
 	Log    *slog.Logger
 	// Remover is nil unless the bucket can delete by version.
 	Remover store.VersionDeleter
+	// Presigner's URLs have the rights of this function's role.
+	Presigner store.Presigner
 
 	meter      telemetry.Meter
 	out        io.Writer
@@ -46,6 +48,7 @@ func NewEnv(settings Settings, bucket store.Store, out io.Writer) *Env {
 	e := &Env{Settings: settings, out: out}
 	e.Bucket, e.Log = e.meter.Watch(bucket), e.meter.JSONLog(out)
 	e.Remover, _ = bucket.(store.VersionDeleter)
+	e.Presigner, _ = bucket.(store.Presigner)
 	e.DB = engine.Open(e.Bucket, engine.Config{CacheBytes: settings.MemoryBytes / 8})
 	return e
 }

@@ -3,6 +3,7 @@ package function
 import (
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/stackoptions"
@@ -14,7 +15,8 @@ type Settings struct {
 	CompactQueue, SealQueue, UploadQueue          string // URLs
 	IngestFunction, QueryFunction, RollupFunction string
 	DefaultTable                                  engine.Options
-	MemoryBytes                                   int64 // 0 if unknown
+	ReceiptLife                                   time.Duration // 0 if not set
+	MemoryBytes                                   int64         // 0 if unknown
 }
 
 // ReadSettings reads an environment.
@@ -35,6 +37,11 @@ func ReadSettings(getenv func(string) string) (Settings, error) {
 	var err error
 	if s.DefaultTable, err = stackoptions.Parse(getenv("CASEMENT_DEFAULT_TABLE")); err != nil {
 		return s, fmt.Errorf("CASEMENT_DEFAULT_TABLE: %w", err)
+	}
+	if text := getenv("CASEMENT_RECEIPT_LIFE"); text != "" {
+		if s.ReceiptLife, err = engine.ParseDuration(text); err != nil {
+			return s, fmt.Errorf("CASEMENT_RECEIPT_LIFE: %w", err)
+		}
 	}
 	return s, nil
 }

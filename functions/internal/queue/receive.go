@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/token"
 )
 
 // Consumer does the work of a batch of messages.
@@ -46,7 +47,7 @@ func (c Consumer) Consume(ctx context.Context, event []byte) ([]byte, error) {
 		if errors.Is(err, errNoTime) {
 			level = slog.LevelWarn
 		}
-		c.Log.Log(ctx, level, "a message failed, and will come again", "message", id, "error", err)
+		c.Log.Log(ctx, level, "a message failed, and will come again", "message", id, "error", token.Redact(err.Error()))
 		mu.Lock()
 		defer mu.Unlock()
 		failed[id] = true
