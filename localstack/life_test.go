@@ -60,7 +60,10 @@ func TestLifeOfATable(t *testing.T) {
 		for _, step := range []struct {
 			name string
 			run  func()
-		}{{"write", l.write}, {"import", l.importFile}, {"compact", l.compact}, {"seal", l.sealAndKill}, {"expire", l.expire}, {"recover", l.recover}} {
+		}{
+			{"write", l.write}, {"import", l.importFile}, {"compact", l.compact}, {"seal", l.sealAndKill},
+			{"expire", l.expire}, {"recover", l.recover}, {"backfill", h.backfill},
+		} {
 			began := time.Now()
 			step.run()
 			l.checkAnswer(0)

@@ -1,0 +1,35 @@
+//go:build stack && linux
+
+package main
+
+import (
+	"strings"
+
+	"github.com/casementdb/casement/internal/stacktest"
+)
+
+// backfill fires no schedule, so the bucket's events must have caused each import.
+func (h *harness) backfill() {
+	const table, windows = "edge", "tables/edge/windows/"
+	h.casement("table", "create", table)
+	client := func(scope string) stacktest.Client {
+		c := stacktest.NewClient(h.t, h.URL+"/t/"+table)
+		c.Token = h.casement("token", "create", "--table", table, "--scope", scope)
+		return c
+	}
+	site := stacktest.Site{
+		Gateway: client("write"), Reader: client("read"),
+		Maintain: func() { h.casement("maintain", "--table", table, "--offline") },
+		Objects: func() (objects []string) {
+			for _, key := range h.keys(windows) {
+				objects = append(objects, strings.TrimPrefix(key, windows))
+			}
+			return objects
+		},
+	}
+	site.FillGap(h.t)
+	site.CatchUp(h.t)
+	if kept := h.keys("inbox/" + table + "/"); len(kept) != 2 {
+		h.t.Errorf("a store that cannot delete by version must keep both uploads, but has %v", kept)
+	}
+}
