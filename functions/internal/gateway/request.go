@@ -52,7 +52,7 @@ func readBody(event *Request) (body []byte, err error) {
 	}
 	if len(body) > MaxBody {
 		return nil, route.Errorf(http.StatusRequestEntityTooLarge, "the request body is larger than the 4.5 MB that the gateway carries: "+
-			"compress it with gzip, send fewer points at a time, or put the file in the bucket's inbox")
+			"compress it with gzip, send fewer points at a time, or upload a file with POST /api/v1/uploads")
 	}
 	return body, nil
 }
