@@ -44,3 +44,12 @@ func TestAReceiptOutlivesItsUploadForReceiptLife(t *testing.T) {
 		}
 	}, "ReceiptLife=2d")
 }
+
+// The cloud fails a test in which a function logs its token.
+func TestATokenInANameIsNotLogged(t *testing.T) {
+	inCloud(t, func(c *cloud) {
+		receipt := c.upload(c.secret, series("m", hourly(1)))
+		c.deliver()
+		c.expect(http.StatusOK, receipt, "", `"status":"done"`)
+	})
+}

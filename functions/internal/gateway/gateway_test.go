@@ -47,7 +47,7 @@ func TestBodies(t *testing.T) {
 		{`{"body":"!","isBase64Encoded":true}`, 503, "cannot be read"},
 		{`{"body":"\u001f\ufffd\b"}`, 415, "application/octet-stream"},
 		{"{\"body\":\"\\u001f\x8b\\b\"}", 415, "application/octet-stream"},
-		{`{"body":"` + strings.Repeat("x", MaxBody+1) + `"}`, 413, "inbox"},
+		{`{"body":"` + strings.Repeat("x", MaxBody+1) + `"}`, 413, "/api/v1/uploads"},
 	} {
 		reply, _ := invoke(t.Context(), t, echo, c.event)
 		if reply.StatusCode != c.status || !strings.Contains(reply.Body, c.body) || c.status == 200 && reply.Body != c.body {
