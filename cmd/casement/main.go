@@ -72,9 +72,11 @@ func rootCommand() *cobra.Command {
 	root.PersistentFlags().StringVar(&g.table, "table", engine.DefaultTable, "the table to use")
 	root.AddCommand(serveCommand(&g), tableCommand(&g), queryCommand(&g), deleteCommand(&g),
 		windowsCommand(&g), maintainCommand(&g), verifyCommand(&g), tokenCommand(&g), relayCommand(),
-		importCommand(&g), profileCommand(&g))
+		importCommand(&g), profileCommand(&g), benchCommand(&g))
 	return root
 }
+
+func (g *globals) location() string { return cmp.Or(g.store, os.Getenv("CASEMENT_STORE"), defaultStore) }
 
 type runE = func(*cobra.Command, []string) error
 
@@ -89,7 +91,7 @@ func (g *globals) withStore(run func(cmd *cobra.Command, bucket store.Store, con
 		if err != nil {
 			return err
 		}
-		bucket, err := storeurl.Open(cmd.Context(), cmp.Or(g.store, os.Getenv("CASEMENT_STORE"), defaultStore))
+		bucket, err := storeurl.Open(cmd.Context(), g.location())
 		if err == nil {
 			err = run(cmd, bucket, config, args)
 		}

@@ -1,0 +1,151 @@
+// Package bench measures a database on the tag workload, over HTTP, and checks
+// every answer. It imports the engine, record and storeurl.
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"time"
+)
+
+// Config says what to measure.
+type Config struct {
+	Cases    []int // each from 1 to Cases
+	Points   int64
+	ReadTime time.Duration // for each kind of query
+
+	// URL is a running Casement or KairosDB. If it is empty, Program serves a new
+	// prefix of Store, which is removed afterwards.
+	URL, Token     string
+	Program, Store string
+	Peer           string // VictoriaMetrics' program, if it is to be measured too
+
+	// Step is told of each step, and of its points if it counts any. It returns
+	// what to call, concurrently, as they are done.
+	Step func(title string, points int64) (advance func(points int))
+}
+
+// Report is the figures of one run.
+type Report struct {
+	Points int64        `json:"points"`
+	Cores  int          `json:"cores"`
+	Cases  []CaseReport `json:"cases"`
+}
+
+// CaseReport is the figures of one case.
+type CaseReport struct {
+	Case    int      `json:"case"`
+	Subject Figures  `json:"subject"`
+	Peer    *Figures `json:"peer,omitzero"`
+	Ratios  *Figures `json:"ratios,omitzero"` // the subject's over the peer's
+}
+
+// Figures is what was measured of one database. Zero is not measured.
+type Figures struct {
+	Name          string  `json:"name,omitzero"`
+	Writes        float64 `json:"points_per_s"`
+	Fresh         Reads   `json:"after_writes"`
+	Sealed        Reads   `json:"sealed,omitzero"`
+	PeakMiB       float64 `json:"peak_mib,omitzero"`
+	BytesPerPoint float64 `json:"bytes_per_point,omitzero"`
+}
+
+// figures returns the addresses of the numbers, in the order of columns.
+func (f *Figures) figures() [len(columns)]*float64 {
+	return [...]*float64{&f.Writes, &f.Fresh.Narrow, &f.Fresh.Wide, &f.Sealed.Narrow, &f.Sealed.Wide, &f.PeakMiB, &f.BytesPerPoint}
+}
+
+var columns = [...]string{"Points/s", "Narrow/s, fresh", "Wide/s, fresh", "Narrow/s, sealed", "Wide/s, sealed", "Peak MiB", "Bytes a point"}
+
+func ratios(subject, peer *Figures) *Figures {
+	var ratios Figures
+	for i, ratio := range ratios.figures() {
+		if divisor := *peer.figures()[i]; divisor > 0 {
+			*ratio = *subject.figures()[i] / divisor
+		}
+	}
+	return &ratios
+}
+
+// Run measures one database at a time, case by case. A wrong answer ends it.
+func Run(ctx context.Context, config Config) (*Report, error) {
+	report := &Report{Points: config.Points, Cores: runtime.NumCPU()}
+	for _, number := range config.Cases {
+		c, err := config.runCase(ctx, number)
+		if err != nil {
+			return report, fmt.Errorf("case %d: %w", number, err)
+		}
+		report.Cases = append(report.Cases, c)
+	}
+	return report, nil
+}
+
+func (c *Config) runCase(ctx context.Context, number int) (report CaseReport, err error) {
+	report.Case = number
+	span := shapes[number-1].span(c.Points)
+	begin := pastStart(span)
+	var s subject
+	if c.URL == "" {
+		s, err = startOwn(ctx, c.Program, c.Store)
+	} else {
+		server := running{kairos{c.URL, c.Token}}
+		s = server
+		begin, err = unusedStart(ctx, server, begin, span)
+	}
+	if err != nil {
+		return report, err
+	}
+	if report.Subject, err = c.measure(ctx, s, number, begin); err != nil || c.Peer == "" {
+		return report, err
+	}
+	if s, err = startPeer(ctx, c.Peer); err != nil {
+		return report, err
+	}
+	peer, err := c.measure(ctx, s, number, pastStart(span))
+	report.Peer, report.Ratios = &peer, ratios(&report.Subject, &peer)
+	return report, err
+}
+
+// unusedStart goes back in time until the server has no point to overwrite.
+func unusedStart(ctx context.Context, server running, begin time.Time, span time.Duration) (time.Time, error) {
+	for stride := span.Truncate(time.Hour) + time.Hour; ; begin = begin.Add(-stride) {
+		if used, err := server.holdsPoints(ctx, begin, stride); !used || err != nil {
+			return begin, err
+		}
+	}
+}
+
+func (c *Config) measure(ctx context.Context, s subject, number int, begin time.Time) (f Figures, err error) {
+	defer func() {
+		used, endErr := s.end(context.WithoutCancel(ctx))
+		f.PeakMiB, f.BytesPerPoint = float64(used.memory)/(1<<20), float64(used.stored)/float64(c.Points)
+		if err = errors.Join(err, endErr); err != nil {
+			err = fmt.Errorf("%s: %w", f.Name, err)
+		}
+	}()
+	if f.Name, err = s.name(ctx); err != nil {
+		return f, err
+	}
+	step := func(doing string, points int64) func(int) {
+		return c.Step(fmt.Sprintf("Case %d, %s: %s", number, f.Name, doing), points)
+	}
+	w := newWorkload(shapes[number-1], c.Points, begin)
+	if f.Writes, err = writeAll(ctx, s, w, step("writing", c.Points)); err != nil {
+		return f, err
+	}
+	step("reading", 0)
+	if err := s.expose(ctx, w); err != nil {
+		return f, err
+	}
+	if f.Fresh, err = readBoth(ctx, s, w, c.ReadTime); err != nil {
+		return f, err
+	}
+	if sealed, err := s.seal(ctx); !sealed || err != nil {
+		return f, err
+	}
+	step("reading once sealed", 0)
+	f.Sealed, err = readBoth(ctx, s, w, c.ReadTime)
+	return f, err
+}

@@ -1,0 +1,168 @@
+package bench
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+// dialect is how a database is written to and asked.
+type dialect interface {
+	write(ctx context.Context, w *workload, points []point, buffer *[]byte) error
+	// sums returns the sum of each minute that has points, among the series with
+	// this value of a tag.
+	sums(ctx context.Context, w *workload, tag, value string) ([]minuteSum, error)
+}
+
+type minuteSum struct {
+	minute int
+	sum    float64
+}
+
+var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: writers, DisableCompression: true}}
+
+// call makes a request, and returns the body of a successful answer.
+func call(ctx context.Context, method, address, token string, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
+		err = fmt.Errorf("%s answered %s: %.300q", request.URL.Path, response.Status, answer)
+	}
+	return answer, err
+}
+
+// appendPoints appends an array with an object for each point. KairosDB and
+// OpenTSDB differ only in the member that names the metric.
+func (w *workload) appendPoints(dst []byte, points []point, metricMember string) []byte {
+	var opening []byte
+	dst = append(dst, '[')
+	for i, p := range points {
+		if i == 0 || p.step != points[i-1].step {
+			at := w.start.Add(time.Duration(p.step) * interval)
+			opening = fmt.Appendf(opening[:0], `{%q:%q,"timestamp":%d,"value":`, metricMember, metric, at.UnixMilli())
+		}
+		dst = strconv.AppendInt(append(dst, opening...), int64(p.hundredths/100), 10)
+		dst = append(dst, '.', '0'+byte(p.hundredths/10%10), '0'+byte(p.hundredths%10))
+		dst = append(append(dst, `,"tags":{`...), w.tags[p.series]...)
+		if w.drawn > 0 {
+			dst = append(strconv.AppendInt(append(dst, w.drawnMember...), int64(p.drawn), 10), '"')
+		}
+		dst = append(dst, "}},"...)
+	}
+	dst[len(dst)-1] = ']'
+	return dst
+}
+
+// kairos is the dialect of KairosDB, and so of Casement.
+type kairos struct {
+	url, token string
+}
+
+func (k kairos) write(ctx context.Context, w *workload, points []point, buffer *[]byte) error {
+	*buffer = w.appendPoints((*buffer)[:0], points, "name")
+	_, err := call(ctx, http.MethodPost, k.url+"/api/v1/datapoints", k.token, *buffer)
+	return err
+}
+
+func (k kairos) sums(ctx context.Context, w *workload, tag, value string) ([]minuteSum, error) {
+	const sumByMinute = `{"name":"sum","align_start_time":true,"sampling":{"value":1,"unit":"minutes"}}`
+	values, err := k.query(ctx, w.start, time.Duration(w.minutes())*time.Minute,
+		fmt.Sprintf(`"tags":{%q:[%q]},"aggregators":[%s]`, tag, value, sumByMinute))
+	sums := make([]minuteSum, len(values))
+	for i, v := range values {
+		sums[i] = minuteSum{int(time.UnixMilli(int64(v[0])).Sub(w.start) / time.Minute), v[1]}
+	}
+	return sums, err
+}
+
+// holdsPoints reports whether the metric has a point in a stretch of time.
+func (k kairos) holdsPoints(ctx context.Context, start time.Time, length time.Duration) (bool, error) {
+	values, err := k.query(ctx, start, length, `"limit":1`)
+	return len(values) > 0, err
+}
+
+func (k kairos) query(ctx context.Context, start time.Time, length time.Duration, members string) (values [][2]float64, _ error) {
+	query := fmt.Appendf(nil, `{"start_absolute":%d,"end_absolute":%d,"cache_time":0,"metrics":[{"name":%q,"exclude_tags":true,%s}]}`,
+		start.UnixMilli(), start.Add(length).UnixMilli()-1, metric, members)
+	body, err := call(ctx, http.MethodPost, k.url+"/api/v1/datapoints/query", k.token, query)
+	if err != nil {
+		return nil, err
+	}
+	var answer struct {
+		Queries []struct {
+			Results []struct {
+				Values [][2]float64 `json:"values"`
+			} `json:"results"`
+		} `json:"queries"`
+	}
+	err = json.Unmarshal(body, &answer)
+	for _, query := range answer.Queries {
+		for _, result := range query.Results {
+			values = append(values, result.Values...)
+		}
+	}
+	return values, err
+}
+
+// victoria is the dialect of VictoriaMetrics: OpenTSDB's in, Prometheus's out.
+type victoria struct {
+	url, putURL string
+}
+
+func (v victoria) write(ctx context.Context, w *workload, points []point, buffer *[]byte) error {
+	*buffer = w.appendPoints((*buffer)[:0], points, "metric")
+	_, err := call(ctx, http.MethodPost, v.putURL+"/api/put", "", *buffer)
+	return err
+}
+
+func (v victoria) sums(ctx context.Context, w *workload, tag, value string) (sums []minuteSum, _ error) {
+	// A range looks back from its time, so each minute is asked for at its last second.
+	first := w.start.Unix() + 59
+	body, err := call(ctx, http.MethodGet, v.url+"/api/v1/query_range?"+url.Values{
+		"query": {fmt.Sprintf(`sum(sum_over_time({__name__=%q,%s=%q}[1m]))`, metric, tag, value)},
+		"start": {fmt.Sprint(first)}, "end": {fmt.Sprint(first + 60*int64(w.minutes()-1))}, "step": {"60"}, "nocache": {"1"},
+	}.Encode(), "", nil)
+	if err != nil {
+		return nil, err
+	}
+	var answer struct {
+		Data struct {
+			Result []struct {
+				Values [][2]quotedOrNot `json:"values"`
+			} `json:"result"`
+		} `json:"data"`
+	}
+	err = json.Unmarshal(body, &answer)
+	for _, result := range answer.Data.Result {
+		for _, v := range result.Values {
+			sums = append(sums, minuteSum{int((int64(v[0]) - first) / 60), float64(v[1])})
+		}
+	}
+	return sums, err
+}
+
+// quotedOrNot is a number of Prometheus's API, which quotes values but not times.
+type quotedOrNot float64
+
+func (n *quotedOrNot) UnmarshalJSON(text []byte) error {
+	return json.Unmarshal(bytes.Trim(text, `"`), (*float64)(n))
+}

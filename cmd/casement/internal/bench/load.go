@@ -1,0 +1,105 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	writers = 20
+	readers = 10
+)
+
+var errWrongAnswer = errors.New("wrong answer")
+
+// writeAll writes the workload, and returns the points acknowledged in a second.
+func writeAll(ctx context.Context, to dialect, w *workload, advance func(points int)) (float64, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	began := time.Now()
+	for range writers {
+		group.Go(func() error {
+			var buffer []byte
+			for points := w.deal(nil); len(points) > 0; points = w.deal(points[:0]) {
+				if err := to.write(ctx, w, points, &buffer); err != nil {
+					return err
+				}
+				advance(len(points))
+			}
+			return nil
+		})
+	}
+	err := group.Wait()
+	return float64(w.points) / time.Since(began).Seconds(), err
+}
+
+// Reads is the queries answered in a second.
+type Reads struct {
+	Narrow float64 `json:"narrow_per_s"`
+	Wide   float64 `json:"wide_per_s"`
+}
+
+func readBoth(ctx context.Context, from dialect, w *workload, each time.Duration) (reads Reads, err error) {
+	if reads.Narrow, err = read(ctx, from, w, w.narrow, each); err == nil {
+		reads.Wide, err = read(ctx, from, w, w.wide, each)
+	}
+	return reads, err
+}
+
+// read asks for random values until the time is up, and checks every answer.
+func read(ctx context.Context, from dialect, w *workload, q *question, lasting time.Duration) (float64, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	var answered atomic.Int64
+	began := time.Now()
+	for reader := range uint64(readers) {
+		group.Go(func() error {
+			dice := rand.New(rand.NewPCG(reader, 1))
+			for more := true; more; more = time.Since(began) < lasting {
+				if err := q.ask(ctx, from, w, dice.IntN(len(q.sums))); err != nil {
+					return err
+				}
+				answered.Add(1)
+			}
+			return nil
+		})
+	}
+	err := group.Wait()
+	return float64(answered.Load()) / time.Since(began).Seconds(), err
+}
+
+func (q *question) ask(ctx context.Context, from dialect, w *workload, value int) error {
+	got, err := from.sums(ctx, w, tagName(q.tag), tagValue(value))
+	if err != nil {
+		return err
+	}
+	var want []minuteSum
+	for minute, hundredths := range q.sums[value] {
+		if hundredths >= 0 {
+			want = append(want, minuteSum{minute, float64(hundredths) / 100})
+		}
+	}
+	const halfHundredth = 0.005
+	if !slices.EqualFunc(got, want, func(a, b minuteSum) bool { return a.minute == b.minute && math.Abs(a.sum-b.sum) < halfHundredth }) {
+		return fmt.Errorf("%w for %s=%s: the minutes and sums are %v, and should be %v", errWrongAnswer, tagName(q.tag), tagValue(value), got, want)
+	}
+	return nil
+}
+
+// awaitLast waits until the last points can be read, in a database that
+// acknowledges them earlier.
+func awaitLast(ctx context.Context, from dialect, w *workload) error {
+	const patience, pause = 2 * time.Minute, 100 * time.Millisecond
+	lastValue := w.valueOf(int((w.points-1)%int64(w.series())), w.narrow.tag)
+	for began := time.Now(); ; time.Sleep(pause) {
+		if err := w.narrow.ask(ctx, from, w, lastValue); !errors.Is(err, errWrongAnswer) || time.Since(began) > patience {
+			return err
+		}
+	}
+}
