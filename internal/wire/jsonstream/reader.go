@@ -4,9 +4,11 @@
 package jsonstream
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -39,9 +41,9 @@ func (e *MalformedError) Unwrap() error { return e.Cause }
 // Reader reads items: the elements of an array, or objects outside one. Several
 // arrays and objects may follow one another. The zero Reader is ready for use.
 type Reader struct {
-	input replayReader
-	json  *jsontext.Decoder
-	arena []byte // backs the text of the item's scalars
+	input window
+	scan  scanner
+	json  *jsontext.Decoder // in place of scan, from the first fault on
 
 	began   bool // an array or an item has been seen
 	inArray bool
@@ -49,26 +51,22 @@ type Reader struct {
 	index   int
 }
 
-// Each calls read at each item of source, to consume that one value. At its
-// first syntax error read is called again for the same item, now through Lenient,
-// so it must act only once it has the whole item.
+// Each calls read at each item of source, to consume that one value. It may call
+// read again for an item whose reading failed: once more of it has arrived, or
+// through Lenient. So read must act only once it has the whole item.
 //
 // The error is source's, read's, or a *MalformedError. Memory grows with the
 // largest item, and not with the length of source.
 func (r *Reader) Each(source io.Reader, read func() error) error {
-	if r.json == nil {
-		r.json = new(jsontext.Decoder)
-	}
-	*r = Reader{input: replayReader{source: source, kept: r.input.kept[:0]}, json: r.json, arena: r.arena}
+	*r = Reader{input: window{source: source, data: r.input.data[:0]}, scan: scanner{held: r.scan.held}}
 	defer func() { r.input.source = nil }()
-	r.json.Reset(&r.input, syntax)
 
-	err := r.readItems(read)
-	if _, malformed := errors.AsType[*jsontext.SyntacticError](err); malformed && r.input.err == nil {
+	err := r.scanItems(read)
+	if errors.Is(err, errStuck) {
 		err = r.resumeLeniently(read)
 	}
-	if r.input.err != nil {
-		return r.input.err
+	if failure := r.input.failure(); failure != nil {
+		return failure
 	}
 	if fault, malformed := errors.AsType[*jsontext.SyntacticError](err); malformed {
 		return r.malformed(fault.Err)
@@ -80,29 +78,84 @@ func (r *Reader) Each(source io.Reader, read func() error) error {
 func (r *Reader) Index() int { return r.index }
 
 // WorthPooling reports whether r's buffers are small enough to keep.
-func (r *Reader) WorthPooling() bool { return cap(r.input.kept) <= maxPooled }
+func (r *Reader) WorthPooling() bool { return cap(r.input.data) <= maxPooled }
 
 func (r *Reader) malformed(cause error) error { return &MalformedError{r.index, cause} }
 
-func (r *Reader) readItems(read func() error) error {
-	for {
-		r.input.mark = r.json.InputOffset()
+// scanItems reads for as long as the input is well formed. If it is stuck, the
+// scanner stands after the last item or bracket that was read.
+func (r *Reader) scanItems(read func() error) error {
+	for s := &r.scan; ; {
+		mark := s.at
+		err := r.scanNext(read)
+		switch {
+		case err == nil:
+			r.began = true
+		case !errors.Is(err, errStuck):
+			return err
+		case s.nearEnd() && r.input.err == nil:
+			r.input.advance(mark)
+			s.data, s.at = r.input.data, 0
+		default:
+			if s.at = mark; r.began && !r.inArray && s.peek() == 0 && s.at == len(s.data) {
+				return nil
+			}
+			return err
+		}
+	}
+}
+
+func (r *Reader) scanNext(read func() error) error {
+	switch s := &r.scan; {
+	case !r.inArray && s.take('['), r.inArray && s.take(']'):
+		r.inArray, r.first = !r.inArray, r.index
+		return nil
+	case r.inArray && r.index > r.first && !s.take(','), !r.inArray && s.peek() != '{':
+		return errStuck
+	}
+	return r.readItem(read)
+}
+
+func (r *Reader) readItem(read func() error) error {
+	r.scan.held = r.scan.held[:0]
+	err := read()
+	if err == nil {
+		r.index++
+	}
+	return err
+}
+
+// resumeLeniently reads the item at fault again, and all after it, through
+// Lenient. Strict input therefore never pays for leniency.
+func (r *Reader) resumeLeniently(read func() error) error {
+	// These tokens bring the decoder to where the scanner stands.
+	opening, tokens := "", 0
+	if r.inArray && r.index == r.first {
+		opening, tokens = "[", 1
+	} else if r.inArray {
+		opening, tokens = "[[]", 3
+	}
+	rest := io.MultiReader(strings.NewReader(opening), bytes.NewReader(r.scan.data[r.scan.at:]), &r.input)
+	r.json = jsontext.NewDecoder(Lenient(rest), syntax)
+	for range tokens {
+		if _, err := r.json.ReadToken(); err != nil {
+			return err
+		}
+	}
+	for ; ; r.began = true {
 		switch kind := r.Peek(); {
 		case kind == '[' && !r.inArray, kind == ']' && r.inArray:
 			if _, err := r.json.ReadToken(); err != nil {
 				return err
 			}
-			r.inArray, r.first = kind == '[', r.index
+			r.inArray = kind == '['
 		case kind == '{', r.inArray:
-			r.arena = r.arena[:0]
-			if err := read(); err != nil {
+			if err := r.readItem(read); err != nil {
 				return err
 			}
-			r.index++
 		default:
 			return r.readEnd()
 		}
-		r.began = true
 	}
 }
 
@@ -113,31 +166,11 @@ func (r *Reader) readEnd() error {
 		return nil
 	case errors.Is(err, io.EOF):
 		return r.malformed(ErrEmpty)
-	case err != nil && (r.began || !r.input.replayed):
-		return err
-	case r.began:
-		return r.malformed(errors.New("expected an object or an array"))
-	default:
+	case !r.began:
 		return r.malformed(ErrBadStart)
+	case err != nil:
+		return err
+	default:
+		return r.malformed(errors.New("expected an object or an array"))
 	}
-}
-
-// resumeLeniently reads the item at fault again, and all after it, through
-// Lenient. Strict input therefore never pays for leniency.
-func (r *Reader) resumeLeniently(read func() error) error {
-	// These tokens bring a new decoder to where the old one was at the mark.
-	var opening []byte
-	tokens := 0
-	if r.inArray && r.index == r.first {
-		opening, tokens = []byte("["), 1
-	} else if r.inArray {
-		opening, tokens = []byte("[[]"), 3
-	}
-	r.json = jsontext.NewDecoder(Lenient(r.input.replay(opening)), syntax)
-	for range tokens {
-		if _, err := r.json.ReadToken(); err != nil {
-			return err
-		}
-	}
-	return r.readItems(read)
 }

@@ -24,10 +24,18 @@ func (s Scalar) Nested() bool { return s.Kind == '{' || s.Kind == '[' }
 func Borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // Peek returns the kind of the next value.
-func (r *Reader) Peek() jsontext.Kind { return r.json.PeekKind() }
+func (r *Reader) Peek() jsontext.Kind {
+	if r.json == nil {
+		return r.scan.kind()
+	}
+	return r.json.PeekKind()
+}
 
 // Scalar reads any value. Its text is valid until the next item begins.
 func (r *Reader) Scalar() (Scalar, error) {
+	if r.json == nil {
+		return r.scan.scalar(0)
+	}
 	scalar := Scalar{Kind: r.Peek()}
 	if scalar.Nested() || scalar.Kind == 'n' {
 		return scalar, r.Skip()
@@ -42,30 +50,33 @@ func (r *Reader) Scalar() (Scalar, error) {
 
 // Glance is like Scalar, but the text is valid only until the next read.
 func (r *Reader) Glance() (Scalar, error) {
-	held := len(r.arena)
+	held := len(r.scan.held)
 	scalar, err := r.Scalar()
-	r.arena = r.arena[:held]
+	r.scan.held = r.scan.held[:held]
 	return scalar, err
 }
 
 // hold copies a string, number or boolean out of the decoder's buffer.
 func (r *Reader) hold(raw jsontext.Value) string {
-	start := len(r.arena)
+	start := len(r.scan.held)
 	if raw[0] != '"' {
-		r.arena = append(r.arena, raw...)
+		r.scan.held = append(r.scan.held, raw...)
 	} else if bytes.IndexByte(raw, '\\') < 0 {
-		r.arena = append(r.arena, raw[1:len(raw)-1]...)
+		r.scan.held = append(r.scan.held, raw[1:len(raw)-1]...)
 	} else {
 		var err error
-		if r.arena, err = jsontext.AppendUnquote(r.arena, raw); err != nil {
-			r.arena = append(r.arena, 0xff) // stays invalid, where U+FFFD would be stored in silence
+		if r.scan.held, err = jsontext.AppendUnquote(r.scan.held, raw); err != nil {
+			r.scan.held = append(r.scan.held, 0xff) // stays invalid, where U+FFFD would be stored in silence
 		}
 	}
-	return Borrow(r.arena[start:])
+	return Borrow(r.scan.held[start:])
 }
 
 // Members reads an object. The callback reads each member's value.
 func (r *Reader) Members(readValue func(name string) error) error {
+	if r.json == nil {
+		return r.scan.members(readValue)
+	}
 	if _, err := r.json.ReadToken(); err != nil {
 		return err
 	}
@@ -84,6 +95,9 @@ func (r *Reader) Members(readValue func(name string) error) error {
 
 // Elements reads an array. The callback reads each element.
 func (r *Reader) Elements(readElement func() error) error {
+	if r.json == nil {
+		return r.scan.elements(readElement)
+	}
 	if _, err := r.json.ReadToken(); err != nil {
 		return err
 	}
@@ -98,6 +112,10 @@ func (r *Reader) Elements(readElement func() error) error {
 
 // Skip passes over a value.
 func (r *Reader) Skip() error {
+	if r.json == nil {
+		_, err := r.scan.scalar(0)
+		return err
+	}
 	for outside := r.json.StackDepth(); ; {
 		if _, err := r.json.ReadToken(); err != nil {
 			return err
