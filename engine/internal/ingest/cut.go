@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/casementdb/casement/engine/internal/keysort"
 	"github.com/casementdb/casement/engine/internal/model"
 )
 
@@ -19,6 +20,7 @@ type laneKey struct {
 // is a merge.Source.
 type piece struct {
 	lane  laneKey
+	times model.Range // of the lane's window
 	batch *Batch
 	rows  [][]uint32 // for each series, its points' indexes in the batch
 	count int
@@ -31,19 +33,19 @@ type piece struct {
 func (b *Batch) cut() []*piece {
 	var pieces []*piece
 	byLane := map[laneKey]*piece{}
-	last := &piece{}
+	last := &piece{times: model.Never()}
 	for _, row := range b.sortedRows() {
 		partition := int(b.series[b.points[row[0]].series-1].hash % uint64(b.state.Options.Partitions))
 		for len(row) > 0 {
-			lane := laneKey{b.windowAt(b.points[row[0]].time), partition}
-			if lane != last.lane {
+			if t := b.points[row[0]].time; partition != last.lane.partition || !last.times.Contains(t) {
+				lane := laneKey{b.windowAt(t), partition}
 				if last = byLane[lane]; last == nil {
-					last = &piece{lane: lane, batch: b}
+					last = &piece{lane: lane, times: lane.window.Range(b.state.Unit), batch: b}
 					byLane[lane], pieces = last, append(pieces, last)
 				}
 			}
-			inside, end := 1, lane.window.Range(b.state.Unit).Max
-			for inside < len(row) && b.points[row[inside]].time <= end {
+			inside := 1
+			for inside < len(row) && b.points[row[inside]].time <= last.times.Max {
 				inside++
 			}
 			last.rows = append(last.rows, row[:inside])
@@ -83,15 +85,14 @@ func (b *Batch) sortedRows() [][]uint32 {
 		next[s]++
 	}
 
-	byKey := make([]uint32, len(b.series))
-	for i := range byKey {
-		byKey[i] = uint32(i)
-	}
-	slices.SortFunc(byKey, func(x, y uint32) int { return b.key(b.series[x]).Compare(b.key(b.series[y])) })
+	byKey := keysort.Items(nil, len(b.series))
+	keysort.Sort(byKey,
+		func(i uint32) string { return b.key(b.series[i]).Metric },
+		func(i uint32) string { return string(b.key(b.series[i]).Tags) })
 
 	rows := make([][]uint32, 0, len(byKey))
 	for _, series := range byKey {
-		for s := kinds * series; s < kinds*(series+1); s++ {
+		for s := kinds * series.ID; s < kinds*(series.ID+1); s++ {
 			if row := order[ends[s]:ends[s+1]]; len(row) > 0 {
 				rows = append(rows, b.sortByTime(row))
 			}

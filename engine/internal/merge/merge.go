@@ -1,6 +1,6 @@
 // Package merge joins sorted streams of points into one, keeping the winner
 // wherever a series has a time twice. Ingest, queries and maintenance all merge
-// through it, so they cannot disagree. It imports only model.
+// through it, so they cannot disagree. It imports model and keysort.
 package merge
 
 import (
@@ -22,26 +22,10 @@ const (
 	chunkTexts  = 64 // each may keep a block in memory
 )
 
-// head is the unread part of a source's current chunk.
-type head struct {
-	source Source
-	chunk  *model.Chunk
-	next   int
-}
-
-func (h *head) time() model.Time { return h.chunk.Times[h.next] }
-
-func (h *head) before(other *head) bool {
-	if order := h.chunk.Compare(other.chunk.Key); order != 0 {
-		return order < 0
-	}
-	return h.time() < other.time()
-}
-
 type merger struct {
 	unstarted []Source
-	heap      []*head
-	out       model.Chunk
+	tournament
+	out model.Chunk
 }
 
 // New returns the merge of sources. Their order does not matter, nor does it if
@@ -50,40 +34,38 @@ func New(sources ...Source) Source {
 	if len(sources) == 1 {
 		return sources[0]
 	}
-	return &merger{unstarted: sources}
+	return &merger{unstarted: sources, tournament: tournament{winner: &head{likeness: ended}}}
 }
 
 func (m *merger) start(ctx context.Context) error {
-	for _, source := range m.unstarted {
+	heads := make([]head, len(m.unstarted))
+	for i, source := range m.unstarted {
 		chunk, err := source.Next(ctx)
 		if err != nil {
 			return err
 		}
-		if chunk != nil {
-			m.heap = append(m.heap, &head{source: source, chunk: chunk})
+		if heads[i] = (head{source: source, chunk: chunk}); chunk == nil {
+			heads[i].likeness = ended
 		}
 	}
-	m.unstarted = nil
-	for i := len(m.heap)/2 - 1; i >= 0; i-- {
-		m.siftDown(i)
-	}
+	m.unstarted, m.tournament = nil, newTournament(heads)
 	return nil
 }
 
 func (m *merger) Next(ctx context.Context) (*model.Chunk, error) {
-	if m.unstarted != nil {
+	if len(m.unstarted) > 0 {
 		if err := m.start(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if len(m.heap) == 0 {
+	if m.winner.likeness == ended {
 		return nil, nil
 	}
 	out := &m.out
-	out.Key = m.heap[0].chunk.Key
+	out.Key = m.winner.chunk.Key
 	out.Reset()
 	for {
-		top := m.heap[0]
+		top := m.winner
 		last := out.Len() - 1
 		switch {
 		case last >= 0 && top.time() == out.Times[last]:
@@ -93,10 +75,10 @@ func (m *merger) Next(ctx context.Context) (*model.Chunk, error) {
 		default:
 			m.takeRun(top)
 		}
-		if err := m.advance(ctx); err != nil {
+		if err := m.advance(ctx, top); err != nil {
 			return nil, err
 		}
-		if len(m.heap) == 0 || m.heap[0].chunk.Key != out.Key {
+		if m.winner.likeness != sameKey {
 			return out, nil
 		}
 	}
@@ -115,44 +97,27 @@ func (m *merger) contest(top *head) {
 // takeRun takes top's points for as long as no other source has an earlier one.
 func (m *merger) takeRun(top *head) {
 	end := top.chunk.Len()
-	for _, child := range m.heap[1:min(3, len(m.heap))] {
-		if end > top.next+1 && child.time() < top.chunk.Times[end-1] && child.chunk.Key == top.chunk.Key {
-			_, end = top.chunk.Search(model.Range{Min: top.time(), Max: child.time()})
+	if end > top.next+1 {
+		if rival := m.rivalTime(); rival < top.chunk.Times[end-1] {
+			_, end = top.chunk.Search(model.Range{Min: top.time(), Max: rival})
 		}
 	}
 	m.out.AppendRange(&top.chunk.Points, top.next, end)
 	top.next = end
 }
 
-// advance restores the heap after points were taken from its top.
-func (m *merger) advance(ctx context.Context) (err error) {
-	top := m.heap[0]
+// advance finds the next winner, after points were taken from top.
+func (m *merger) advance(ctx context.Context, top *head) (err error) {
+	top.likeness = sameKey
 	if top.next == top.chunk.Len() {
-		top.next = 0
+		top.next, top.likeness = 0, ended
 		if top.chunk, err = top.source.Next(ctx); err != nil {
 			return err
 		}
-		if top.chunk == nil {
-			last := len(m.heap) - 1
-			m.heap[0], m.heap = m.heap[last], m.heap[:last]
+		if top.chunk != nil {
+			_, top.likeness = compare(&m.out.Key, &top.chunk.Key, unlike)
 		}
 	}
-	m.siftDown(0)
+	m.replay()
 	return nil
-}
-
-// siftDown is written out because container/heap's calls through an interface
-// would be made for every row.
-func (m *merger) siftDown(parent int) {
-	heap := m.heap
-	for child := 2*parent + 1; child < len(heap); child = 2*parent + 1 {
-		if child+1 < len(heap) && heap[child+1].before(heap[child]) {
-			child++
-		}
-		if !heap[child].before(heap[parent]) {
-			return
-		}
-		heap[parent], heap[child] = heap[child], heap[parent]
-		parent = child
-	}
 }

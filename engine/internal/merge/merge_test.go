@@ -51,17 +51,20 @@ func (s *listSource) Next(context.Context) (*model.Chunk, error) {
 }
 
 func TestMergeKeepsTheWinnerOfEachTime(t *testing.T) {
+	metrics := []string{"m", "m", "m.", "n"}
+	tags := []model.Tags{"{}", `{"a":"b"}`, `{"a":"b","c":"d"}`, `{"a":"b","c":"de"}`, `{"a":"b","c":"e"}`, `{"a":"bc"}`, `{"b":"b"}`}
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		winners := map[place]model.Point{}
+		kinds := 1 + random.IntN(len(tags))
 		var sources []Source
-		for range 2 + random.IntN(8) {
+		for range random.IntN(10) {
 			points := map[place]model.Point{}
 			for range random.IntN(600) {
 				value := []model.Value{
 					model.LongValue(random.Int64N(2)), model.DoubleValue(0), model.StringValue([]string{"a", "b"}[random.IntN(2)]),
 				}[random.IntN(3)]
-				at := place{model.Key{Metric: "m", Tags: []model.Tags{"{}", `{"a":"b"}`}[random.IntN(2)], Kind: value.Kind()}, model.Time(random.IntN(200))}
+				at := place{model.Key{Metric: metrics[random.IntN(kinds)%len(metrics)], Tags: tags[random.IntN(kinds)], Kind: value.Kind()}, model.Time(random.IntN(200 / kinds))}
 				points[at] = model.Point{Time: at.time, Value: value, Stamp: model.Stamp(random.IntN(3))}
 			}
 			for at, point := range points {

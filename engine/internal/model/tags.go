@@ -1,9 +1,12 @@
 package model
 
 import (
+	"bytes"
+	"encoding/binary"
 	"iter"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -33,7 +36,9 @@ func AppendTags(dst []byte, tags []Tag) ([]byte, error) {
 	if len(tags) > MaxTags {
 		return dst, fault.Invalidf("a series has %d tags; the limit is %d", len(tags), MaxTags)
 	}
-	slices.SortFunc(tags, func(a, b Tag) int { return strings.Compare(a.Name, b.Name) })
+	if err := sortTags(tags); err != nil {
+		return dst, err
+	}
 	start := len(dst)
 	dst = append(dst, '{')
 	for i, tag := range tags {
@@ -41,23 +46,67 @@ func AppendTags(dst []byte, tags []Tag) ([]byte, error) {
 			return dst[:start], err
 		}
 		if i > 0 {
-			if tag.Name == tags[i-1].Name {
-				return dst[:start], fault.Invalidf("tag %q is given twice", tag.Name)
-			}
 			dst = append(dst, ',')
 		}
-		var nameErr, valueErr error
-		dst, nameErr = jsontext.AppendQuote(dst, tag.Name)
-		dst, valueErr = jsontext.AppendQuote(append(dst, ':'), tag.Value)
-		if nameErr != nil || valueErr != nil {
-			return dst[:start], fault.Invalidf("tag %q is not valid UTF-8", tag.Name)
-		}
+		dst = append(append(dst, '"'), tag.Name...)
+		dst = append(append(append(dst, `":"`...), tag.Value...), '"')
 	}
 	dst = append(dst, '}')
+	if !needsNoEscape(dst[start:], 4*len(tags)) {
+		var err error
+		if dst, err = appendEscaped(dst[:start], tags); err != nil {
+			return dst[:start], err
+		}
+	}
 	if size := len(dst) - start; size > MaxTagsBytes {
 		return dst[:start], fault.Invalidf("the tags of a series take %d bytes; the limit is %d", size, MaxTagsBytes)
 	}
 	return dst, nil
+}
+
+func sortTags(tags []Tag) error {
+	ascending := 1
+	for ascending < len(tags) && tags[ascending-1].Name < tags[ascending].Name {
+		ascending++
+	}
+	if ascending >= len(tags) {
+		return nil
+	}
+	slices.SortFunc(tags, func(a, b Tag) int { return strings.Compare(a.Name, b.Name) })
+	for i, tag := range tags[1:] {
+		if tag.Name == tags[i].Name {
+			return fault.Invalidf("tag %q is given twice", tag.Name)
+		}
+	}
+	return nil
+}
+
+// needsNoEscape reports whether strings that were put in quotes as they are make
+// valid JSON. One look at them all is far quicker than one at each.
+func needsNoEscape(text []byte, quotes int) bool {
+	const ones = 0x0101010101010101
+	var controls uint64 // the top bit of a byte is set if one in its place is below a space
+	rest := text
+	for ; len(rest) >= 8; rest = rest[8:] {
+		x := binary.LittleEndian.Uint64(rest)
+		controls |= (x - ' '*ones) &^ x
+	}
+	return controls&(0x80*ones) == 0 && !slices.ContainsFunc(rest, func(c byte) bool { return c < ' ' }) &&
+		bytes.Count(text, []byte{'"'}) == quotes && bytes.IndexByte(text, '\\') < 0 && utf8.Valid(text)
+}
+
+func appendEscaped(dst []byte, tags []Tag) ([]byte, error) {
+	before := byte('{')
+	for _, tag := range tags {
+		var nameErr, valueErr error
+		dst, nameErr = jsontext.AppendQuote(append(dst, before), tag.Name)
+		dst, valueErr = jsontext.AppendQuote(append(dst, ':'), tag.Value)
+		if nameErr != nil || valueErr != nil {
+			return dst, fault.Invalidf("tag %q is not valid UTF-8", tag.Name)
+		}
+		before = ','
+	}
+	return append(dst, '}'), nil
 }
 
 func (t Tag) check() error {
@@ -88,6 +137,14 @@ func (t Tags) All() iter.Seq2[string, string] {
 			}
 		}
 	}
+}
+
+// At returns the tag that follows the brace or comma at an offset, and its end.
+func (t Tags) At(offset int) (tag Tag, end int) {
+	rest := string(t[offset:])
+	tag.Name, rest = cutString(rest)
+	tag.Value, rest = cutString(rest)
+	return tag, len(t) - len(rest)
 }
 
 // Get returns a tag's value, or "" if there is no such tag.

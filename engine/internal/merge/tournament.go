@@ -1,0 +1,114 @@
+package merge
+
+import (
+	"math"
+
+	"github.com/casementdb/casement/engine/internal/keysort"
+	"github.com/casementdb/casement/engine/internal/model"
+)
+
+// likeness is how much of a key agrees with an earlier key: nothing, or the
+// metric and so many bytes of the tags, counted from 1. Of two keys, the one that
+// is more like a common predecessor comes first, so most matches compare no bytes.
+type likeness int
+
+const (
+	ended   likeness = -1
+	unlike  likeness = 0
+	sameKey likeness = math.MaxInt
+)
+
+// compare orders two keys that are known to be at least so alike.
+func compare(a, b *model.Key, known likeness) (order int, _ likeness) {
+	if known == sameKey {
+		return 0, sameKey
+	}
+	if known == unlike && a.Metric != b.Metric {
+		return a.Compare(*b), unlike
+	}
+	n := max(int(known)-1, 0)
+	n += keysort.Shared(string(a.Tags[n:]), string(b.Tags[n:]))
+	switch {
+	case n < len(a.Tags) && n < len(b.Tags):
+		order = int(a.Tags[n]) - int(b.Tags[n])
+	case len(a.Tags) != len(b.Tags):
+		order = len(a.Tags) - len(b.Tags)
+	case a.Kind == b.Kind:
+		return 0, sameKey
+	default:
+		order = int(a.Kind) - int(b.Kind)
+	}
+	return order, likeness(n + 1)
+}
+
+// head is the unread part of a source's current chunk.
+type head struct {
+	source   Source
+	chunk    *model.Chunk
+	next     int
+	leaf     int      // its place below the tournament's matches
+	likeness likeness // to the head that last beat it, or to the last point taken
+}
+
+func (h *head) time() model.Time { return h.chunk.Times[h.next] }
+
+// play returns the earlier head and the later one. Their likeness must be to the
+// same key, and afterwards the loser's is to the winner's.
+func play(a, b *head) (winner, loser *head) {
+	switch {
+	case a.likeness < b.likeness:
+		return b, a
+	case a.likeness > b.likeness || a.likeness == ended:
+		return a, b
+	}
+	order, alike := compare(&a.chunk.Key, &b.chunk.Key, a.likeness)
+	if order > 0 || order == 0 && a.time() > b.time() {
+		a, b = b, a
+	}
+	b.likeness = alike
+	return a, b
+}
+
+// tournament is a binary tree, from index 1, with the loser of each match.
+type tournament struct {
+	losers []*head
+	winner *head
+}
+
+func newTournament(heads []head) tournament {
+	t := tournament{losers: make([]*head, len(heads))}
+	t.winner = t.playBelow(1, heads)
+	return t
+}
+
+func (t *tournament) playBelow(node int, heads []head) (winner *head) {
+	if node >= len(heads) {
+		winner = &heads[node-len(heads)]
+		winner.leaf = node
+		return winner
+	}
+	winner, t.losers[node] = play(t.playBelow(2*node, heads), t.playBelow(2*node+1, heads))
+	return winner
+}
+
+// replay finds the winner after the last one has moved on.
+func (t *tournament) replay() {
+	winner := t.winner
+	for node := winner.leaf / 2; node > 0; node /= 2 {
+		if t.losers[node].likeness >= winner.likeness {
+			winner, t.losers[node] = play(winner, t.losers[node])
+		}
+	}
+	t.winner = winner
+}
+
+// rivalTime returns the earliest time that another head has in the winner's series.
+func (t *tournament) rivalTime() model.Time {
+	earliest := model.MaxTime
+	for node := t.winner.leaf / 2; node > 0; node /= 2 {
+		if rival := t.losers[node]; rival.likeness == sameKey {
+			earliest = min(earliest, rival.time())
+		}
+	}
+	return earliest
+}
