@@ -33,17 +33,33 @@ func tier(o *scan.Opened) int {
 }
 
 // nextMerge returns the objects of one partition to merge next, or nil.
+//
+// A run that is older than a larger one goes with that one's tier. So each run holds
+// the writes of one stretch of time, and a query can skip it or leave it unmerged.
 func (m *Maintainer) nextMerge(pile []scan.Opened) []scan.Opened {
-	tiers := map[int][]scan.Opened{}
+	var segments, runs []scan.Opened
 	for _, o := range pile {
-		if o.Kind != layout.Sealed {
-			tiers[tier(&o)] = append(tiers[tier(&o)], o)
+		if o.Kind != layout.Sealed && tier(&o) == segmentTier {
+			segments = append(segments, o)
+		} else if o.Kind != layout.Sealed {
+			runs = append(runs, o)
 		}
 	}
-	for _, t := range slices.Sorted(maps.Keys(tiers)) {
-		if like := tiers[t]; len(like) >= tierWidth {
-			return m.fit(like)
+	if len(segments) >= tierWidth {
+		return m.fit(segments)
+	}
+	slices.SortFunc(runs, func(a, b scan.Opened) int { return b.ID.Compare(a.ID) })
+	for len(runs) > 0 {
+		top, members, like := tier(&runs[0]), 0, 0
+		for ; members < len(runs) && tier(&runs[members]) <= top; members++ {
+			if tier(&runs[members]) == top {
+				like++
+			}
 		}
+		if like >= tierWidth || members >= 2*tierWidth {
+			return m.fit(runs[:members])
+		}
+		runs = runs[members:]
 	}
 	return nil
 }
