@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -89,7 +90,12 @@ func (t *Table) Query(ctx context.Context, q Query) (*Result, error) {
 		return nil, err
 	}
 	request.Descending, request.WithTags, request.Limited = plan.Descending, plan.NeedsTags(), plan.StopsEarly()
+	request.Unordered = !request.WithTags
 	answer, err := aggregate.Run(ctx, plan, t.scanner.Spans(ctx, request))
+	if errors.Is(err, scan.ErrInterrupted) {
+		request.Unordered = false
+		answer, err = aggregate.Run(ctx, plan, t.scanner.Spans(ctx, request))
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -86,7 +86,7 @@ func (r *run) encode(b *batch, stamp model.Stamp) (map[model.Window]*file.Writer
 					chunk.Append(points[0])
 				}
 				if segments[window] == nil {
-					segments[window] = file.NewWriter(unit, false)
+					segments[window] = file.NewWriter(unit)
 				}
 				if err := segments[window].Write(&chunk); err != nil {
 					return nil, err

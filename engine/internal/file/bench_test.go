@@ -13,14 +13,14 @@ func BenchmarkWrite(b *testing.B) {
 	b.ReportAllocs()
 	var size int
 	for b.Loop() {
-		size = len(encode(b, chunks, true))
+		size = len(encode(b, chunks))
 	}
 	b.ReportMetric(float64(size)/(benchSeries*benchPoints), "bytes/point")
 	b.ReportMetric(float64(b.N)*benchSeries*benchPoints/b.Elapsed().Seconds(), "points/s")
 }
 
 func BenchmarkRead(b *testing.B) {
-	data := encode(b, walks(benchSeries, benchPoints, fleetKey), true)
+	data := encode(b, walks(benchSeries, benchPoints, fleetKey))
 	for _, test := range []struct {
 		name       string
 		filter     model.Filter

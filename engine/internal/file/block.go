@@ -1,36 +1,40 @@
 package file
 
 import (
-	"bytes"
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"unsafe"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/casementdb/casement/engine/internal/model"
 )
 
-// block is the points of a decoded block. It is immutable, and any row can be
-// read alone.
+// block is the points of a decoded block. It is safe for concurrent use, and any
+// row can be read alone.
 type block struct {
-	rows                         int
-	t0, dt, scale, n0            packedInts
-	t, n, isLong, stamp, expires intLists
-	doubleStarts, textStarts     packedInts
-	doubles                      []float64
-	texts                        packedStrings
+	rows                     int
+	t0, dt, scale, n0        packedInts
+	t, n, isLong, expires    intLists
+	doubleStarts, textStarts packedInts
+	doubles                  []float64
+	texts                    packedStrings
 
-	// The keys are most of a block's memory, and many queries never need them.
-	metricPage, tagsPage page
+	// These would be most of a block's memory, and many queries never need them.
+	metricPage, tagsPage, stampPage page
+	hashes                          atomic.Pointer[[]uint64] // of each row's series, once asked for
 }
 
 type intLists struct {
 	starts, values packedInts
 }
 
-// blockKeys is the keys of a block's rows.
+// blockKeys is the keys of a block's rows and their stamps, which a merge needs.
 type blockKeys struct {
 	metrics, tags packedStrings
+	stamp         intLists
 }
 
 var pageReaders = sync.Pool{New: func() any { return new(pageReader) }}
@@ -48,25 +52,23 @@ func decodeBlock(data []byte, rows int) (*block, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &block{rows: rows, metricPage: pages[colMetric], tagsPage: pages[colTags]}
-	b.metricPage.body, b.tagsPage.body = bytes.Clone(b.metricPage.body), bytes.Clone(b.tagsPage.body)
+	b := &block{rows: rows, metricPage: pages[colMetric].clone(), tagsPage: pages[colTags].clone(), stampPage: pages[colStamp].clone()}
 	return b, withPageReader(func(r *pageReader) {
 		scalars := func(column int) packedInts { return r.integers(r.inflate(pages[column]), rows) }
-		lists := func(column int) intLists {
-			starts, values, count := r.list(pages[column], rows)
-			return intLists{starts, r.integers(values, count)}
-		}
+		lists := func(column int) intLists { return r.intLists(pages[column], rows) }
 		b.t0, b.dt, b.scale, b.n0 = scalars(colT0), scalars(colDT), scalars(colScale), scalars(colN0)
-		b.t, b.n, b.isLong = lists(colT), lists(colN), lists(colIsLong)
-		b.stamp, b.expires = lists(colStamp), lists(colExpires)
+		b.t, b.n, b.isLong, b.expires = lists(colT), lists(colN), lists(colIsLong), lists(colExpires)
 
 		starts, values, count := r.list(pages[colD], rows)
 		b.doubleStarts, b.doubles = starts, r.doubles(values, count)
 		starts, values, count = r.list(pages[colText], rows)
 		b.textStarts, b.texts = starts, r.strings(values, count)
 
+		for row := range unlikeRows(rows, &b.t.starts, &b.n.starts, &b.isLong.starts, &b.expires.starts, &b.doubleStarts, &b.textStarts) {
+			r.check(r.err == nil && b.wellFormed(row))
+		}
 		for row := 0; row < rows && r.err == nil; row++ {
-			r.check(b.wellFormed(row))
+			r.check(uint64(b.scale.at(row)) < uint64(len(powersOfTen)))
 		}
 	})
 }
@@ -76,7 +78,30 @@ func (b *block) decodeKeys() (*blockKeys, error) {
 	return &keys, withPageReader(func(r *pageReader) {
 		keys.metrics = r.strings(r.inflate(b.metricPage), b.rows)
 		keys.tags = r.strings(r.inflate(b.tagsPage), b.rows)
+		keys.stamp = r.intLists(b.stampPage, b.rows)
+		for row := range unlikeRows(b.rows, &b.t.starts, &keys.stamp.starts) {
+			r.check(r.err == nil && collapses(listLength(&keys.stamp.starts, row), listLength(&b.t.starts, row)))
+		}
 	})
+}
+
+func (b *block) hashSeries() ([]uint64, error) {
+	hashes := make([]uint64, b.rows)
+	return hashes, withPageReader(func(r *pageReader) {
+		tags := r.passingStrings(r.inflate(b.tagsPage), b.rows)
+		for row := 0; row < b.rows && r.err == nil; row++ {
+			hashes[row] = xxhash.Sum64String(tags.at(row)) + uint64(min(listLength(&b.textStarts, row), 1))
+		}
+	})
+}
+
+// unlikeRows returns how many rows must be looked at to know the lengths of these
+// lists: one if they are the same in all.
+func unlikeRows(rows int, starts ...*packedInts) int {
+	if slices.ContainsFunc(starts, func(p *packedInts) bool { return p.size() > 0 }) {
+		return rows
+	}
+	return 1
 }
 
 // listAt returns where a row's list begins, and its length.
@@ -85,30 +110,45 @@ func listAt(starts *packedInts, row int) (from, length int) {
 	return from, int(starts.at(row+1)) - from
 }
 
+func listLength(starts *packedInts, row int) int { return int(starts.at(row+1) - starts.at(row)) }
+
+func collapses(length, points int) bool { return length == points || length <= 1 }
+
 // wellFormed reports whether readRow would stay inside the row's lists.
 func (b *block) wellFormed(row int) bool {
-	length := func(starts *packedInts) int {
-		_, n := listAt(starts, row)
-		return n
-	}
+	length := func(starts *packedInts) int { return listLength(starts, row) }
 	points := length(&b.t.starts)
 	allOrNone := func(n int) bool { return n == points || n == 0 }
-	collapsed := func(n int) bool { return n == points || n <= 1 }
 	integers, doubles, texts := length(&b.n.starts), length(&b.doubleStarts), length(&b.textStarts)
 	return points > 0 && integers+doubles+texts > 0 &&
 		allOrNone(integers) && allOrNone(doubles) && allOrNone(texts) &&
-		collapsed(length(&b.isLong.starts)) && collapsed(length(&b.stamp.starts)) && collapsed(length(&b.expires.starts)) &&
-		uint64(b.scale.at(row)) < uint64(len(powersOfTen))
+		collapses(length(&b.isLong.starts), points) && collapses(length(&b.expires.starts), points)
 }
 
 func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 
-// readRow sets c's kind and points.
-func (b *block) readRow(row int, c *model.Chunk) {
+func (b *block) readTimes(row int, dst []model.Time) []model.Time {
 	from, count := listAt(&b.t.starts, row)
-	c.Times = resize(c.Times, count)
-	unpack(c.Times, &b.t.values, from, b.t0.at(row), b.dt.at(row))
-	c.Stamps = expand(resize(c.Stamps, count), &b.stamp, row)
+	dst = resize(dst, count)
+	unpack(dst, &b.t.values, from, b.t0.at(row), b.dt.at(row))
+	return dst
+}
+
+func (b *block) rowRange(row int) model.Range {
+	from, count := listAt(&b.t.starts, row)
+	first, steps := b.t0.at(row), b.t.values.at(from+count-1)-b.t.values.at(from)
+	return model.Range{Min: model.Time(first), Max: model.Time(first + b.dt.at(row)*steps)}
+}
+
+// readRow sets c's kind and points. Without keys, their stamps are 0.
+func (b *block) readRow(row int, keys *blockKeys, c *model.Chunk) {
+	c.Times = b.readTimes(row, c.Times)
+	count := len(c.Times)
+	if c.Stamps = resize(c.Stamps, count); keys != nil {
+		expand(c.Stamps, &keys.stamp, row)
+	} else {
+		clear(c.Stamps)
+	}
 	c.Expiries = expand(resize(c.Expiries, count), &b.expires, row)
 
 	from, texts := listAt(&b.textStarts, row)
@@ -175,14 +215,20 @@ func (b *block) readNumbers(row, count int, p *model.Points) {
 }
 
 func (b *block) size() int {
-	size := int(unsafe.Sizeof(*b)) + len(b.metricPage.body) + len(b.tagsPage.body) + 8*len(b.doubles) + b.texts.size()
+	size := int(unsafe.Sizeof(*b)) + len(b.metricPage.body) + len(b.tagsPage.body) + len(b.stampPage.body)
+	size += 8*len(b.doubles) + b.texts.size()
+	if b.hashes.Load() != nil {
+		size += 8 * b.rows
+	}
 	for _, scalars := range []*packedInts{&b.t0, &b.dt, &b.scale, &b.n0, &b.doubleStarts, &b.textStarts} {
 		size += scalars.size()
 	}
-	for _, lists := range []*intLists{&b.t, &b.n, &b.isLong, &b.stamp, &b.expires} {
-		size += lists.starts.size() + lists.values.size()
+	for _, lists := range []*intLists{&b.t, &b.n, &b.isLong, &b.expires} {
+		size += lists.size()
 	}
 	return size
 }
 
-func (k *blockKeys) size() int { return k.metrics.size() + k.tags.size() }
+func (k *blockKeys) size() int { return k.metrics.size() + k.tags.size() + k.stamp.size() }
+
+func (l *intLists) size() int { return l.starts.size() + l.values.size() }

@@ -23,7 +23,6 @@ func (w *Writer) Checkpoint() ([]byte, error) {
 	e.extent(extent{length: w.out.taken, checksum: w.out.checksum})
 	e.count(w.blocks)
 	e.text(frozen(w.rowGroups))
-	e.flag(w.directory.tagIndex)
 	e.text(frozen(w.directory.stretchPages.fences))
 	e.text(frozen(w.directory.termPages.fences))
 	e.word(uint64(checksum(e)))
@@ -33,14 +32,13 @@ func (w *Writer) Checkpoint() ([]byte, error) {
 // ResumeWriter goes on from a checkpoint. The caller must go on after the last
 // point that was written before it.
 func ResumeWriter(checkpoint []byte) (*Writer, error) {
-	w := NewWriter(0, false)
+	w := NewWriter(0)
 	d := decoder{rest: checkpoint}
 	version, summary := d.count(), d.bytes()
 	w.out.pending = []byte(d.text())
 	taken := d.extent()
 	w.out.taken, w.out.checksum = taken.length, taken.checksum
 	w.blocks, w.rowGroups = d.count(), encoder(d.text())
-	w.directory.tagIndex = d.flag()
 	w.directory.stretchPages.fences, w.directory.termPages.fences = encoder(d.text()), encoder(d.text())
 	if sum := checksum(checkpoint[:len(checkpoint)-len(d.rest)]); d.word() != uint64(sum) || version != Version {
 		d.err = errChecksum

@@ -14,17 +14,18 @@ const maxAheadSlices = 512
 // CursorOptions shape a pass over a selection.
 type CursorOptions struct {
 	Within    model.Range // only these points
-	WithKeys  bool        // if false, a chunk's tags may be left empty
+	WithKeys  bool        // if false, a chunk's tags and stamps may be left empty
 	ReadAhead int64       // bytes to fetch at once; at least a block is
 }
 
 // Cursor streams a selection's points in order of key and time.
 type Cursor struct {
-	selection *Selection
-	options   CursorOptions
-	unfetched []rowSlice
-	ahead     []fetchedSlice
-	passed    roaring.IntPeekable
+	selection   *Selection
+	options     CursorOptions
+	entered     int            // slices of the selection
+	fetched     []fetchedBlock // of the slices from fetchedFrom on
+	fetchedFrom int
+	passed      roaring.IntPeekable
 
 	slice rowSlice // from is the next row to look at
 	block *block
@@ -37,32 +38,40 @@ type Cursor struct {
 	row        int64
 }
 
-// fetchedSlice has its block, from the cache, or the block's bytes.
-type fetchedSlice struct {
-	rowSlice
+// fetchedBlock is a block, or its bytes.
+type fetchedBlock struct {
 	decoded *block
 	data    []byte
 }
 
 // Cursor starts a pass. It makes no request yet.
 func (s *Selection) Cursor(options CursorOptions) *Cursor {
-	c := &Cursor{selection: s, options: options, unfetched: s.slices}
-	if s.rows != nil {
-		c.passed = s.rows.Iterator()
-	}
+	c := &Cursor{selection: s, options: options}
+	c.Restart(options.WithKeys)
 	return c
+}
+
+// Restart goes back to the first row, and keeps the first blocks if they are at hand.
+func (c *Cursor) Restart(withKeys bool) {
+	c.options.WithKeys, c.entered, c.slice = withKeys, 0, rowSlice{}
+	if c.fetchedFrom > 0 {
+		c.fetched, c.fetchedFrom = nil, 0
+	}
+	if rows := c.selection.rows; rows != nil {
+		c.passed = rows.Iterator()
+	}
 }
 
 // Prefetch fetches the next blocks, unless some are at hand.
 func (c *Cursor) Prefetch(ctx context.Context) error {
-	if len(c.ahead) > 0 {
+	if c.entered < c.fetchedFrom+len(c.fetched) {
 		return nil
 	}
-	o := c.selection.object
+	o, unfetched := c.selection.object, c.selection.slices[c.entered:]
 	var missing []extent
 	var bytes int64
-	ahead := make([]fetchedSlice, 0, min(len(c.unfetched), maxAheadSlices))
-	for _, slice := range c.unfetched[:cap(ahead)] {
+	ahead := make([]fetchedBlock, 0, min(len(unfetched), maxAheadSlices))
+	for _, slice := range unfetched[:cap(ahead)] {
 		if bytes += slice.block.length; len(ahead) > 0 && bytes > c.options.ReadAhead {
 			break
 		}
@@ -70,7 +79,7 @@ func (c *Cursor) Prefetch(ctx context.Context) error {
 		if decoded == nil {
 			missing = append(missing, slice.block.extent)
 		}
-		ahead = append(ahead, fetchedSlice{rowSlice: slice, decoded: decoded})
+		ahead = append(ahead, fetchedBlock{decoded: decoded})
 	}
 	if len(missing) > 0 {
 		data, err := o.fetch(ctx, missing)
@@ -83,7 +92,7 @@ func (c *Cursor) Prefetch(ctx context.Context) error {
 			}
 		}
 	}
-	c.ahead, c.unfetched = ahead, c.unfetched[len(ahead):]
+	c.fetched, c.fetchedFrom = ahead, c.entered
 	return nil
 }
 
@@ -91,41 +100,52 @@ func (c *Cursor) Prefetch(ctx context.Context) error {
 // change, until the next call.
 func (c *Cursor) Next(ctx context.Context) (*model.Chunk, error) {
 	for {
-		if c.slice.match == matchByTerms {
-			if c.passed.AdvanceIfNeeded(uint32(c.slice.from)); c.passed.HasNext() {
-				c.slice.from = int64(c.passed.PeekNext())
-			} else {
-				c.slice.from = c.slice.to
-			}
-		}
-		if c.slice.from < c.slice.to {
-			c.slice.from++
-			if c.readRow(c.slice.from - 1) {
-				return &c.chunk, nil
-			}
-			continue
-		}
-		if len(c.ahead)+len(c.unfetched) == 0 {
-			c.row = c.selection.object.Rows
-			return nil, nil
-		}
-		if err := c.nextSlice(ctx); err != nil {
+		row, found, err := c.nextRow(ctx)
+		if !found {
 			return nil, err
+		}
+		if c.readRow(row) {
+			return &c.chunk, nil
+		}
+	}
+}
+
+// nextRow moves to the next row that passes the filter, and returns its place in
+// c.block.
+func (c *Cursor) nextRow(ctx context.Context) (row int, found bool, _ error) {
+	for s := &c.slice; ; {
+		if s.match == matchByTerms {
+			if c.passed.AdvanceIfNeeded(uint32(s.from)); c.passed.HasNext() {
+				s.from = int64(c.passed.PeekNext())
+			} else {
+				s.from = s.to
+			}
+		}
+		switch {
+		case s.from < s.to:
+			row = int(s.from - s.block.firstRow)
+			if s.from++; s.match != matchByTags || c.selection.filter.Matches(model.Tags(c.keys.tags.at(row))) {
+				return row, true, nil
+			}
+		case c.entered == len(c.selection.slices):
+			c.row = c.selection.object.Rows
+			return 0, false, nil
+		default:
+			if err := c.nextSlice(ctx); err != nil {
+				return 0, false, err
+			}
 		}
 	}
 }
 
 // readRow decodes a row, and reports whether any of it is wanted.
-func (c *Cursor) readRow(number int64) bool {
-	chunk, row := &c.chunk, int(number-c.slice.block.firstRow)
+func (c *Cursor) readRow(row int) bool {
+	chunk := &c.chunk
 	chunk.Metric, chunk.Tags = c.selection.metric, ""
 	if c.keys != nil {
 		chunk.Metric, chunk.Tags = c.keys.metrics.at(row), model.Tags(c.keys.tags.at(row))
 	}
-	if c.slice.match == matchByTags && !c.selection.filter.Matches(chunk.Tags) {
-		return false
-	}
-	c.block.readRow(row, chunk)
+	c.block.readRow(row, c.keys, chunk)
 	if within := c.options.Within; !within.Covers(chunk.Range()) {
 		from, to := chunk.Search(within)
 		if from == to {
@@ -135,7 +155,7 @@ func (c *Cursor) readRow(number int64) bool {
 		chunk.Reset()
 		chunk.AppendRange(&whole, from, to)
 	}
-	c.chunkBlock, c.chunkRow, c.row = c.block, row, number
+	c.chunkBlock, c.chunkRow, c.row = c.block, row, c.slice.block.firstRow+int64(row)
 	return true
 }
 
@@ -146,16 +166,18 @@ func (c *Cursor) nextSlice(ctx context.Context) (err error) {
 	if err := c.Prefetch(ctx); err != nil {
 		return err
 	}
-	next, o := c.ahead[0], c.selection.object
-	c.ahead[0], c.ahead = fetchedSlice{}, c.ahead[1:]
+	next, fetched, o := c.selection.slices[c.entered], &c.fetched[c.entered-c.fetchedFrom], c.selection.object
 	ref := next.block
 
-	c.block, c.keys = next.decoded, nil
+	c.block, c.keys = fetched.decoded, nil
 	if c.block == nil {
-		if c.block, err = decodeBlock(next.data, int(ref.rows)); err != nil {
+		if c.block, err = decodeBlock(fetched.data, int(ref.rows)); err != nil {
 			return o.damagedAt(ref.extent, err)
 		}
 		o.reader.remember(cacheKey{o.Key, ref.offset, partBlock}, c.block)
+		if o.reader.cache != nil { // without one, the pass is a merge's, which never restarts
+			fetched.decoded = c.block
+		}
 	}
 	if c.options.WithKeys || next.match == matchByTags {
 		key := cacheKey{o.Key, ref.offset, partKeys}
@@ -166,7 +188,8 @@ func (c *Cursor) nextSlice(ctx context.Context) (err error) {
 			o.reader.remember(key, c.keys)
 		}
 	}
-	c.slice = next.rowSlice
+	c.slice = next
+	c.entered++
 	return nil
 }
 

@@ -22,7 +22,6 @@ const (
 
 // directoryWriter builds an object's index as its rows and blocks pass.
 type directoryWriter struct {
-	tagIndex                bool
 	stretchPages, termPages indexWriter
 
 	open      Stretch   // the one that takes rows, if it has any
@@ -43,15 +42,14 @@ func (w *directoryWriter) addRow(number int64, row *model.Chunk, out *output) {
 	s.Range = s.Range.Union(row.Range())
 	s.Digest += digest(row)
 
-	switch {
-	case s.indexed:
+	if s.indexed {
 		w.terms.add(number, row.Tags)
-	case w.tagIndex:
-		w.unindexed = append(w.unindexed, model.Tags(strings.Clone(string(row.Tags))))
-		if s.indexed = s.Rows > smallStretchRows || len(s.blocks) >= smallStretchBlocks; s.indexed {
-			for i, tags := range w.unindexed {
-				w.terms.add(s.firstRow+int64(i), tags)
-			}
+		return
+	}
+	w.unindexed = append(w.unindexed, model.Tags(strings.Clone(string(row.Tags))))
+	if s.indexed = s.Rows > smallStretchRows || len(s.blocks) >= smallStretchBlocks; s.indexed {
+		for i, tags := range w.unindexed {
+			w.terms.add(s.firstRow+int64(i), tags)
 		}
 	}
 }

@@ -25,7 +25,7 @@ func TestEveryPointComesBack(t *testing.T) {
 	}
 	for seed := range uint64(24) {
 		chunks := randomChunks(rand.New(rand.NewPCG(seed, 0)))
-		all, data := flattenAll(chunks), encode(t, chunks, seed%3 != 0)
+		all, data := flattenAll(chunks), encode(t, chunks)
 		reader := NewReader(storeWith(t, data), int64(seed%2)<<20)
 
 		o, err := reader.Open(t.Context(), testKey, int64(len(data)))
@@ -69,7 +69,7 @@ func TestAnotherParquetReaderSeesTheRows(t *testing.T) {
 		N     []int64 `parquet:"n,list"`
 	}
 	chunks := walks(600, 100, fleetKey)
-	data := encode(t, chunks, true)
+	data := encode(t, chunks)
 	rows, err := parquet.Read[row](bytes.NewReader(data), int64(len(data)))
 	if err != nil || len(rows) != len(chunks) {
 		t.Fatalf("read %d rows, want %d: %v", len(rows), len(chunks), err)
@@ -88,7 +88,7 @@ func TestDamageIsNamedOrHarmless(t *testing.T) {
 	filter := model.Filter{matcher("site", []string{"site3"}, nil)}
 	for name, test := range map[string]struct{ series, stride int }{"read whole": {70, 1}, "read in ranges": {3000, 97}} {
 		t.Run(name, func(t *testing.T) {
-			data := encode(t, walks(test.series, test.series/100+2, fleetKey), true)
+			data := encode(t, walks(test.series, test.series/100+2, fleetKey))
 			want, err := query(t.Context(), NewReader(storeWith(t, data), 0), len(data), "cpu", filter, model.Always())
 			if err != nil || len(want) == 0 {
 				t.Fatalf("the sound object gave %d points: %v", len(want), err)
@@ -114,7 +114,7 @@ func TestDamageIsNamedOrHarmless(t *testing.T) {
 }
 
 func TestCutObjectIsNamed(t *testing.T) {
-	data := encode(t, walks(3, 3, fleetKey), true)
+	data := encode(t, walks(3, 3, fleetKey))
 	for size := range len(data) {
 		_, err := NewReader(storeWith(t, data[:size]), 0).Open(t.Context(), testKey, int64(size))
 		if !errors.Is(err, fault.ErrCorrupt) {
@@ -137,7 +137,7 @@ func TestNewerFormatIsNotDamage(t *testing.T) {
 func TestWriterRefusesDisorder(t *testing.T) {
 	chunks := walks(2, 2, fleetKey)
 	for name, second := range map[string]*model.Chunk{"an earlier key": chunks[0], "the same times": chunks[1]} {
-		w := NewWriter(model.Microseconds, false)
+		w := NewWriter(model.Microseconds)
 		if err := w.Write(chunks[1]); err != nil {
 			t.Fatal(err)
 		}
@@ -154,7 +154,7 @@ func TestOneSeriesReadsLittleOfAnObject(t *testing.T) {
 		"many metrics": func(i int) model.Key { return model.Key{Metric: fmt.Sprint("tag", i), Tags: tagsOf("id", "x")} },
 	} {
 		t.Run(name, func(t *testing.T) {
-			data := encode(t, walks(series, 20, key), true)
+			data := encode(t, walks(series, 20, key))
 			counter := storewrap.Count(storeWith(t, data))
 			reader, sought := NewReader(counter, 8<<20), key(series/2)
 			filter := model.Filter{matcher("id", []string{sought.Tags.Get("id")}, nil)}

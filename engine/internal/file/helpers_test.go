@@ -74,9 +74,9 @@ func fleetKey(i int) model.Key {
 		"site", fmt.Sprint("site", i%10), "line", fmt.Sprint("line", i/10%30), "unit", fmt.Sprint("unit", i/300))}
 }
 
-func encode(t testing.TB, chunks []*model.Chunk, tagIndex bool) []byte {
+func encode(t testing.TB, chunks []*model.Chunk) []byte {
 	t.Helper()
-	w := NewWriter(model.Microseconds, tagIndex)
+	w := NewWriter(model.Microseconds)
 	var data []byte
 	for _, c := range chunks {
 		if err := w.Write(c); err != nil {

@@ -33,6 +33,30 @@ func (e *encoder) key(k indexKey) {
 
 func (d *decoder) key() indexKey { return indexKey{d.text(), d.text(), d.text()} }
 
+// keyAfter leaves out the metric, or the metric and tag, if the last key has them too.
+func (e *encoder) keyAfter(last, k indexKey) {
+	parts := []string{k.metric, k.tag, k.value}
+	if k.metric == last.metric && k.tag == last.tag {
+		parts = parts[2:]
+	} else if k.metric == last.metric {
+		parts = parts[1:]
+	}
+	e.count(int64(len(parts)))
+	for _, part := range parts {
+		e.text(part)
+	}
+}
+
+func (d *decoder) keyAfter(last indexKey) indexKey {
+	switch d.count() {
+	case 1:
+		return indexKey{last.metric, last.tag, d.text()}
+	case 2:
+		return indexKey{last.metric, d.text(), d.text()}
+	}
+	return d.key()
+}
+
 // fence is the root's entry for an index page.
 type fence struct {
 	first, last indexKey
@@ -66,10 +90,10 @@ func (w *indexWriter) add(key indexKey, out *output) {
 		w.flush(out)
 	}
 	if len(w.page) == 0 {
-		w.first = key
+		w.first, w.last = key, indexKey{}
 	}
+	w.page.keyAfter(w.last, key)
 	w.last = key
-	w.page.key(key)
 }
 
 func (w *indexWriter) flush(out *output) {
@@ -157,8 +181,8 @@ func decodeIndexPage(compressed []byte) (*indexPage, error) {
 	}
 	page := &indexPage{bytes: cap(data)}
 	d := decoder{rest: data}
-	for d.more() {
-		if key := d.key(); key.tag != "" {
+	for key := (indexKey{}); d.more(); {
+		if key = d.keyAfter(key); key.tag != "" {
 			page.terms = append(page.terms, term{key, d.bytes()})
 		} else {
 			stretch := d.stretch(key.metric)

@@ -3,6 +3,8 @@ package file
 import (
 	"bytes"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/parquet-go/parquet-go/encoding/bytestreamsplit"
 	"github.com/parquet-go/parquet-go/encoding/delta"
@@ -118,6 +120,8 @@ type page struct {
 	compressed bool
 }
 
+func (p page) clone() page { return page{bytes.Clone(p.body), p.compressed} }
+
 // splitPages finds the page of each column in a block.
 func splitPages(block []byte) (pages [columnCount]page, err error) {
 	for i := range pages {
@@ -139,9 +143,11 @@ func splitPages(block []byte) (pages [columnCount]page, err error) {
 // pageReader decodes pages. What it returns is its own, and after an error,
 // which it keeps, is empty.
 type pageReader struct {
-	plain []byte
-	ints  []int64
-	err   error
+	plain   []byte
+	ints    []int64
+	chars   []byte
+	offsets []uint32
+	err     error
 }
 
 func (r *pageReader) check(ok bool) {
@@ -185,6 +191,11 @@ func (r *pageReader) integers(values []byte, count int) packedInts {
 	return packInts(r.ints)
 }
 
+func (r *pageReader) intLists(p page, rows int) intLists {
+	starts, values, count := r.list(p, rows)
+	return intLists{starts, r.integers(values, count)}
+}
+
 func (r *pageReader) doubles(values []byte, count int) (doubles []float64) {
 	if r.check(len(values) == 8*count); r.err == nil {
 		doubles, r.err = doubleEncoding.DecodeDouble(nil, values)
@@ -192,11 +203,16 @@ func (r *pageReader) doubles(values []byte, count int) (doubles []float64) {
 	return doubles
 }
 
-func (r *pageReader) strings(values []byte, count int) (s packedStrings) {
-	if r.checkCount(values, count); r.err == nil && count > 0 {
-		var chars []byte
-		chars, s.offsets, r.err = stringEncoding.DecodeByteArray(nil, values, nil)
-		s.chars = frozen(chars)
+func (r *pageReader) strings(values []byte, count int) packedStrings {
+	s := r.passingStrings(values, count)
+	return packedStrings{strings.Clone(s.chars), slices.Clone(s.offsets)}
+}
+
+// passingStrings alone returns the reader's memory, which the next call reuses.
+func (r *pageReader) passingStrings(values []byte, count int) packedStrings {
+	if r.checkCount(values, count); r.err != nil || count == 0 {
+		return packedStrings{}
 	}
-	return s
+	r.chars, r.offsets, r.err = stringEncoding.DecodeByteArray(r.chars[:0], values, r.offsets[:0])
+	return packedStrings{frozen(r.chars), r.offsets}
 }

@@ -1,12 +1,11 @@
 package file
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"github.com/casementdb/casement/engine/internal/keysort"
 	"github.com/casementdb/casement/engine/internal/model"
 )
 
@@ -16,32 +15,20 @@ import (
 
 // posting collects the rows of one tag value.
 type posting struct {
-	tag              model.Tag
-	runs             encoder
-	written          int64 // the row after the last run in runs
-	runStart, runEnd int64
+	tag     model.Tag
+	member  string // the tag as it stands among a row's tags
+	runs    encoder
+	written int64 // the row after the last run
 }
 
-func (p *posting) add(row int64) {
-	if row != p.runEnd {
-		p.endRun()
-		p.runStart = row
-	}
-	p.runEnd = row + 1
-}
-
-func (p *posting) endRun() {
-	gap := p.runStart - p.written
-	switch length := p.runEnd - p.runStart; length {
-	case 0:
-		return
-	case 1:
+func (p *posting) addRun(from, to int64) {
+	if gap := from - p.written; to == from+1 {
 		p.runs.count(gap << 1)
-	default:
+	} else {
 		p.runs.count(gap<<1 | 1)
-		p.runs.count(length)
+		p.runs.count(to - from)
 	}
-	p.written, p.runStart = p.runEnd, p.runEnd
+	p.written = to
 }
 
 // addPostings adds encoded rows, all below limit, to a bitmap.
@@ -65,53 +52,87 @@ func addPostings(rows *roaring.Bitmap, postings []byte, limit int64) error {
 	return d.err
 }
 
-// termWriter collects the postings of one stretch.
+// termWriter collects the postings of one stretch. Sorted rows mostly begin with
+// the tags of the row before, and those cost it nothing.
 type termWriter struct {
-	byTag    map[model.Tag]*posting
-	all      []*posting
-	previous [model.MaxTags]*posting // of the row before, which sorted rows mostly repeat
+	byMember map[string]uint32
+	postings []posting
 	bytes    int
+
+	lastTags []byte
+	open     []openRun // one for each of those
+	nextRow  int64
+}
+
+// openRun is the rows since start, which all have one tag.
+type openRun struct {
+	posting uint32
+	start   int64
+	end     int // of the tag, in lastTags
 }
 
 // postingOverhead is about the memory that a posting and its map entry take.
-const postingOverhead = 160
+const postingOverhead = 128
 
+// add takes the tags of the row that follows the last.
 func (w *termWriter) add(row int64, tags model.Tags) {
-	position := 0
-	for name, value := range tags.All() {
-		tag := model.Tag{Name: name, Value: value}
-		p := w.previous[position]
-		if p == nil || p.tag != tag {
-			p = w.posting(tag)
-			w.previous[position] = p
-			w.bytes += 4
-		}
-		p.add(row)
-		position = (position + 1) % len(w.previous)
+	shared, position, offset := keysort.Shared(frozen(w.lastTags), string(tags)), 0, 0
+	for ; position < len(w.open) && w.open[position].end <= shared; position++ {
+		offset = w.open[position].end
 	}
+	for ; len(tags)-offset > len("{}"); position++ {
+		_, end := tags.At(offset)
+		if position == len(w.open) {
+			w.open = append(w.open, openRun{posting: w.posting(tags[offset:end]), start: row})
+		} else if run := &w.open[position]; w.postings[run.posting].member != string(tags[offset+1:end]) {
+			w.endRun(run, row)
+			run.posting, run.start = w.posting(tags[offset:end]), row
+		}
+		w.open[position].end, offset = end, end
+	}
+	w.endRunsFrom(position, row)
+	w.lastTags, w.nextRow = append(w.lastTags[:0], tags...), row+1
 }
 
-func (w *termWriter) posting(tag model.Tag) *posting {
-	if p := w.byTag[tag]; p != nil {
-		return p
+func (w *termWriter) endRun(run *openRun, before int64) {
+	const runBytes = 4
+	w.postings[run.posting].addRun(run.start, before)
+	w.bytes += runBytes
+}
+
+func (w *termWriter) endRunsFrom(position int, before int64) {
+	for i := position; i < len(w.open); i++ {
+		w.endRun(&w.open[i], before)
 	}
-	if w.byTag == nil {
-		w.byTag = map[model.Tag]*posting{}
+	w.open = w.open[:position]
+}
+
+// posting returns the number of a tag, which comes with the byte before it.
+func (w *termWriter) posting(text model.Tags) uint32 {
+	number, known := w.byMember[string(text[1:])]
+	if known {
+		return number
 	}
-	p := &posting{tag: model.Tag{Name: strings.Clone(tag.Name), Value: strings.Clone(tag.Value)}}
-	w.byTag[p.tag] = p
-	w.all = append(w.all, p)
-	w.bytes += postingOverhead + len(tag.Name) + len(tag.Value)
-	return p
+	if w.byMember == nil {
+		w.byMember = map[string]uint32{}
+	}
+	text, number = model.Tags(strings.Clone(string(text))), uint32(len(w.postings))
+	tag, _ := text.At(0)
+	w.postings = append(w.postings, posting{tag: tag, member: string(text[1:])})
+	w.byMember[string(text[1:])] = number
+	w.bytes += postingOverhead + len(text)
+	return number
 }
 
 // flush writes the terms in order, and forgets them.
 func (w *termWriter) flush(metric string, index *indexWriter, out *output) {
-	slices.SortFunc(w.all, func(a, b *posting) int {
-		return cmp.Or(strings.Compare(a.tag.Name, b.tag.Name), strings.Compare(a.tag.Value, b.tag.Value))
-	})
-	for _, p := range w.all {
-		p.endRun()
+	w.endRunsFrom(0, w.nextRow)
+	order := keysort.Items(nil, len(w.postings))
+	keysort.Sort(order,
+		func(i uint32) string { return w.postings[i].tag.Name },
+		func(i uint32) string { return w.postings[i].tag.Value })
+	for _, item := range order {
+		p := &w.postings[item.ID]
 		index.add(indexKey{metric, p.tag.Name, p.tag.Value}, out)
 		index.page.text(frozen(p.runs))
 	}

@@ -96,7 +96,7 @@ func decodeRoot(text []byte) (*root, error) {
 	if err != nil {
 		return nil, err
 	}
-	if checksum(text[:len(text)-checksumChars]) != binary.BigEndian.Uint32(trailer[6:]) {
+	if checked := len(text) - checksumChars; fmt.Sprintf("%08x", checksum(text[:checked])) != string(text[checked:]) {
 		return nil, errChecksum
 	}
 	if version := binary.BigEndian.Uint16(trailer); version > Version {

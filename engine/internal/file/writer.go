@@ -45,14 +45,12 @@ type Writer struct {
 
 var blockWriters = sync.Pool{New: func() any { return new(blockWriter) }}
 
-// NewWriter starts an object. Without a tag index it is quicker to write, and
-// a query matches its rows one by one.
-func NewWriter(unit model.Unit, tagIndex bool) *Writer {
+// NewWriter starts an object.
+func NewWriter(unit model.Unit) *Writer {
 	return &Writer{
-		out:       output{pending: []byte(magic)},
-		summary:   Summary{Unit: unit, Range: model.Never(), MinStamp: math.MaxInt64},
-		block:     blockWriters.Get().(*blockWriter),
-		directory: directoryWriter{tagIndex: tagIndex},
+		out:     output{pending: []byte(magic)},
+		summary: Summary{Unit: unit, Range: model.Never(), MinStamp: math.MaxInt64},
+		block:   blockWriters.Get().(*blockWriter),
 	}
 }
 

@@ -14,13 +14,8 @@ import (
 	"github.com/casementdb/casement/internal/fault"
 )
 
-const (
-	// parallelPieces is how many segments one write stores at once.
-	parallelPieces = 64
-	// A segment of fewer points gets no tag index. It is soon compacted, and
-	// until then matching its rows one by one is cheap.
-	indexedPoints = 32 << 10
-)
+// parallelPieces is how many segments one write stores at once.
+const parallelPieces = 64
 
 // Writer stores batches in a table.
 type Writer struct {
@@ -86,12 +81,11 @@ func (w *Writer) put(ctx context.Context, lane laneKey, id model.ID, segment []b
 }
 
 func encodeSegment(ctx context.Context, pieces []*piece, stamp model.Stamp) ([]byte, error) {
-	sources, points := make([]merge.Source, len(pieces)), 0
+	sources := make([]merge.Source, len(pieces))
 	for i, p := range pieces {
 		p.stamp, sources[i] = stamp, p
-		points += p.count
 	}
-	source, segment := merge.New(sources...), file.NewWriter(pieces[0].batch.state.Unit, points >= indexedPoints)
+	source, segment := merge.New(sources...), file.NewWriter(pieces[0].batch.state.Unit)
 	for {
 		chunk, err := source.Next(ctx)
 		if err != nil {

@@ -42,7 +42,7 @@ type objectSink struct {
 func (a *attempt) newObjectSink(cp *checkpoint, newKey func() string) (out *objectSink, err error) {
 	out = &objectSink{attempt: a, merge: cp, parts: slices.Clone(cp.Parts), newKey: newKey}
 	if cp.Writer == nil {
-		out.writer = file.NewWriter(a.state.Unit, true)
+		out.writer = file.NewWriter(a.state.Unit)
 	} else if out.writer, err = file.ResumeWriter(cp.Writer); err != nil || len(cp.Parts) > 0 && a.claim.Upload == nil {
 		return nil, errOutdated
 	}

@@ -135,7 +135,7 @@ func (r *router) save(ctx context.Context, _ *checkpoint) error {
 }
 
 func (r *router) encode(rows []*model.Chunk) ([]byte, error) {
-	piece := file.NewWriter(r.state.Unit, false)
+	piece := file.NewWriter(r.state.Unit)
 	for _, row := range rows {
 		if err := piece.Write(row); err != nil {
 			return nil, err

@@ -37,6 +37,9 @@ type Request struct {
 	Descending bool // spans come newest first
 	WithTags   bool // if false a chunk's tags may be empty, which is much cheaper
 	Limited    bool // the caller expects to stop early, so little is read ahead
+	// Unordered lets a span's chunks come in any order and without stamps, which
+	// can spare the merge. The read may then fail with ErrInterrupted.
+	Unordered bool
 	// WithExpired also gives the points whose ttl has run out.
 	WithExpired bool
 }

@@ -39,6 +39,8 @@ type plan struct {
 	selections []*file.Selection
 	tombstones model.Tombstones
 	hasTTL     bool
+	// Whether the selections have been searched for rival points, and have none.
+	searched, disjoint bool
 }
 
 // Range returns the span's times.
@@ -178,6 +180,14 @@ func (s *Span) readFrom(ctx context.Context, within model.Range, position *merge
 	if s.prefetched = nil; cursors == nil || within != s.times {
 		if cursors, err = s.startCursors(ctx, within, resuming); err != nil {
 			return err
+		}
+	}
+	if s.request.Unordered && !resuming && len(cursors) > 1 && len(s.plan.tombstones) == 0 {
+		if err := s.plan.searchRivals(ctx, cursors); err != nil {
+			return err
+		}
+		if s.plan.disjoint {
+			return s.readUnmerged(ctx, cursors, visit)
 		}
 	}
 	sources := make([]merge.Source, len(cursors))
