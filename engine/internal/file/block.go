@@ -1,21 +1,20 @@
 package file
 
 import (
-	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/cespare/xxhash/v2"
-
-	"github.com/casementdb/casement/engine/internal/model"
 )
 
 // block is the points of a decoded block. It is safe for concurrent use, and any
 // row can be read alone.
 type block struct {
 	rows                     int
+	form                     form
+	hashes                   atomic.Pointer[[]uint64] // of each row's series, once asked for
 	t0, dt, scale, n0        packedInts
 	t, n, isLong, expires    intLists
 	doubleStarts, textStarts packedInts
@@ -24,8 +23,16 @@ type block struct {
 
 	// These would be most of a block's memory, and many queries never need them.
 	metricPage, tagsPage, stampPage page
-	hashes                          atomic.Pointer[[]uint64] // of each row's series, once asked for
 }
+
+// form tells the usual blocks, whose rows can be read from a few columns.
+type form uint8
+
+const (
+	anyForm      form = iota
+	onlyDecimals      // doubles that are scaled integers, with no ttl
+	onlyLongs         // with no ttl
+)
 
 type intLists struct {
 	starts, values packedInts
@@ -70,7 +77,23 @@ func decodeBlock(data []byte, rows int) (*block, error) {
 		for row := 0; row < rows && r.err == nil; row++ {
 			r.check(uint64(b.scale.at(row)) < uint64(len(powersOfTen)))
 		}
+		if r.err == nil {
+			b.form = b.findForm()
+		}
 	})
+}
+
+func (b *block) findForm() form {
+	others := b.textStarts.at(b.rows) + b.doubleStarts.at(b.rows) + b.expires.starts.at(b.rows)
+	switch {
+	case others > 0 || b.isLong.starts != packedInts{stride: 1}:
+		return anyForm
+	case b.isLong.values == packedInts{}:
+		return onlyDecimals
+	case b.isLong.values == packedInts{base: 1} && b.scale == packedInts{}:
+		return onlyLongs
+	}
+	return anyForm
 }
 
 func (b *block) decodeKeys() (*blockKeys, error) {
@@ -123,95 +146,6 @@ func (b *block) wellFormed(row int) bool {
 	return points > 0 && integers+doubles+texts > 0 &&
 		allOrNone(integers) && allOrNone(doubles) && allOrNone(texts) &&
 		collapses(length(&b.isLong.starts), points) && collapses(length(&b.expires.starts), points)
-}
-
-func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
-
-func (b *block) readTimes(row int, dst []model.Time) []model.Time {
-	from, count := listAt(&b.t.starts, row)
-	dst = resize(dst, count)
-	unpack(dst, &b.t.values, from, b.t0.at(row), b.dt.at(row))
-	return dst
-}
-
-func (b *block) rowRange(row int) model.Range {
-	from, count := listAt(&b.t.starts, row)
-	first, steps := b.t0.at(row), b.t.values.at(from+count-1)-b.t.values.at(from)
-	return model.Range{Min: model.Time(first), Max: model.Time(first + b.dt.at(row)*steps)}
-}
-
-// readRow sets c's kind and points. Without keys, their stamps are 0.
-func (b *block) readRow(row int, keys *blockKeys, c *model.Chunk) {
-	c.Times = b.readTimes(row, c.Times)
-	count := len(c.Times)
-	if c.Stamps = resize(c.Stamps, count); keys != nil {
-		expand(c.Stamps, &keys.stamp, row)
-	} else {
-		clear(c.Stamps)
-	}
-	c.Expiries = expand(resize(c.Expiries, count), &b.expires, row)
-
-	from, texts := listAt(&b.textStarts, row)
-	c.Texts = resize(c.Texts, texts)
-	if texts == 0 {
-		c.Kind = model.Number
-		b.readNumbers(row, count, &c.Points)
-		return
-	}
-	c.Kind, c.Bits, c.IsLong = model.Text, c.Bits[:0], c.IsLong[:0]
-	for i := range c.Texts {
-		c.Texts[i] = b.texts.at(from + i)
-	}
-}
-
-// expand fills dst from a list that may be collapsed to one element or none.
-func expand[T ~int64](dst []T, lists *intLists, row int) []T {
-	switch from, length := listAt(&lists.starts, row); length {
-	case 0:
-		clear(dst)
-	case 1:
-		value := T(lists.values.at(from))
-		for i := range dst {
-			dst[i] = value
-		}
-	default:
-		unpack(dst, &lists.values, from, lists.values.at(from), 1)
-	}
-	return dst
-}
-
-func (b *block) readNumbers(row, count int, p *model.Points) {
-	p.Bits, p.IsLong = resize(p.Bits, count), resize(p.IsLong, count)
-	clear(p.IsLong)
-	if from, flags := listAt(&b.isLong.starts, row); flags > 1 {
-		for i := range p.IsLong {
-			p.IsLong[i] = b.isLong.values.at(from+i) != 0
-		}
-	} else if flags == 1 && b.isLong.values.at(from) != 0 {
-		for i := range p.IsLong {
-			p.IsLong[i] = true
-		}
-	}
-
-	if from, integers := listAt(&b.n.starts, row); integers > 0 {
-		unpack(p.Bits, &b.n.values, from, b.n0.at(row), 1)
-	}
-	if from, doubles := listAt(&b.doubleStarts, row); doubles > 0 {
-		for i, double := range b.doubles[from : from+doubles] {
-			if !p.IsLong[i] {
-				p.Bits[i] = math.Float64bits(double)
-			}
-		}
-		return
-	}
-	scale := int(b.scale.at(row))
-	for i, integer := range p.Bits {
-		if !p.IsLong[i] {
-			p.Bits[i] = fromDecimal(int64(integer), scale)
-		} else if scale > 0 {
-			p.Bits[i] = uint64(int64(integer) / int64(powersOfTen[scale]))
-		}
-	}
 }
 
 func (b *block) size() int {

@@ -89,6 +89,10 @@ func (d *decoder) take(n int64) []byte {
 }
 
 func (d *decoder) count() int64 {
+	if rest := d.rest; len(rest) > 0 && rest[0] < 0x80 {
+		d.rest = rest[1:]
+		return int64(rest[0])
+	}
 	n, size := binary.Uvarint(d.rest)
 	if size <= 0 {
 		size = -1

@@ -1,23 +1,19 @@
 package file
 
 import (
+	"encoding/binary"
 	"math"
-	"slices"
+	"unsafe"
 )
 
 // packedInts is a decoded column in little memory, yet with random access. Its
-// i-th value is base + slope*i + the i-th offset, and it keeps the offsets in
-// the narrowest slice that holds them, or in none if they are all zero.
+// i-th value is base + slope*i, or else base + the i-th offset. The offsets are as
+// narrow as they can be. It is small itself, since a scattered query misses the
+// processor's cache at each block.
 type packedInts struct {
-	base, slope int64
-	u8          []uint8
-	u16         []uint16
-	u32         []uint32
-	u64         []uint64
-}
-
-type offset interface {
-	uint8 | uint16 | uint32 | uint64
+	base    int64
+	stride  int64  // the slope or, if there are offsets, the bytes of each
+	offsets string // little-endian
 }
 
 func packInts(values []int64) packedInts {
@@ -25,20 +21,22 @@ func packInts(values []int64) packedInts {
 		return packedInts{}
 	}
 	if slope, ok := constantSlope(values); ok {
-		return packedInts{base: values[0], slope: slope}
+		return packedInts{base: values[0], stride: slope}
 	}
-	p := packedInts{base: slices.Min(values)}
-	switch spread := uint64(slices.Max(values) - p.base); {
-	case spread <= math.MaxUint8:
-		p.u8 = offsetsFrom[uint8](p.base, values)
-	case spread <= math.MaxUint16:
-		p.u16 = offsetsFrom[uint16](p.base, values)
-	case spread <= math.MaxUint32:
-		p.u32 = offsetsFrom[uint32](p.base, values)
-	default:
-		p.u64 = offsetsFrom[uint64](p.base, values)
+	least, most := values[0], values[0]
+	for _, value := range values {
+		least, most = min(least, value), max(most, value)
 	}
-	return p
+	width := 1
+	for width < 8 && uint64(most-least)>>(8*width) != 0 {
+		width++
+	}
+	// Each is written and read as a whole word, so the last needs room after it.
+	offsets := make([]byte, width*(len(values)-1)+8)
+	for i, value := range values {
+		binary.LittleEndian.PutUint64(offsets[width*i:], uint64(value-least))
+	}
+	return packedInts{base: least, stride: int64(width), offsets: frozen(offsets)}
 }
 
 func constantSlope(values []int64) (slope int64, ok bool) {
@@ -53,53 +51,35 @@ func constantSlope(values []int64) (slope int64, ok bool) {
 	return slope, true
 }
 
-func offsetsFrom[O offset](base int64, values []int64) []O {
-	offsets := make([]O, len(values))
-	for i, value := range values {
-		offsets[i] = O(value - base)
-	}
-	return offsets
-}
-
 func (p *packedInts) at(i int) int64 {
-	switch {
-	case p.u8 != nil:
-		return p.base + int64(p.u8[i])
-	case p.u16 != nil:
-		return p.base + int64(p.u16[i])
-	case p.u32 != nil:
-		return p.base + int64(p.u32[i])
-	case p.u64 != nil:
-		return p.base + int64(p.u64[i])
+	if p.offsets == "" {
+		return p.base + p.stride*int64(i)
 	}
-	return p.base + p.slope*int64(i)
+	return p.base + int64(wordAt(p.offsets, int(p.stride)*i)&p.mask())
 }
 
-func (p *packedInts) size() int { return len(p.u8) + 2*len(p.u16) + 4*len(p.u32) + 8*len(p.u64) }
+func (p *packedInts) mask() uint64 { return math.MaxUint64 >> ((64 - 8*p.stride) & 63) }
+
+func wordAt(s string, offset int) uint64 {
+	return binary.LittleEndian.Uint64(unsafe.Slice(unsafe.StringData(s), len(s))[offset:])
+}
+
+func (p *packedInts) size() int { return len(p.offsets) }
 
 // unpack fills dst from the values at from onwards, moved to begin at first and
 // with their differences multiplied by step.
 func unpack[T ~int64 | ~uint64](dst []T, p *packedInts, from int, first, step int64) {
-	switch {
-	case p.u8 != nil:
-		unpackOffsets(dst, p.u8[from:], first, step)
-	case p.u16 != nil:
-		unpackOffsets(dst, p.u16[from:], first, step)
-	case p.u32 != nil:
-		unpackOffsets(dst, p.u32[from:], first, step)
-	case p.u64 != nil:
-		unpackOffsets(dst, p.u64[from:], first, step)
-	default:
+	if p.offsets == "" {
 		for i := range dst {
-			dst[i] = T(first + step*p.slope*int64(i))
+			dst[i] = T(first + step*p.stride*int64(i))
 		}
+		return
 	}
-}
-
-func unpackOffsets[T ~int64 | ~uint64, O offset](dst []T, offsets []O, first, step int64) {
-	origin := int64(offsets[0])
-	for i, offset := range offsets[:len(dst)] {
-		dst[i] = T(first + step*(int64(offset)-origin))
+	width, mask := int(p.stride), p.mask()
+	offsets := p.offsets[width*from:]
+	first -= step * int64(wordAt(offsets, 0)&mask)
+	for i := range dst {
+		dst[i] = T(first + step*int64(wordAt(offsets, width*i)&mask))
 	}
 }
 

@@ -34,6 +34,7 @@ func (p *posting) addRun(from, to int64) {
 // addPostings adds encoded rows, all below limit, to a bitmap.
 func addPostings(rows *roaring.Bitmap, postings []byte, limit int64) error {
 	d := decoder{rest: postings}
+	lone := make([]uint32, 0, 512) // a bitmap takes many at once far quicker
 	for row := int64(0); d.more(); {
 		head, length := d.count(), int64(1)
 		if head&1 != 0 {
@@ -42,13 +43,15 @@ func addPostings(rows *roaring.Bitmap, postings []byte, limit int64) error {
 		if row += head >> 1; row < 0 || length < 1 || length > limit-row {
 			return errMalformed
 		}
-		if length == 1 {
-			rows.Add(uint32(row))
-		} else {
+		if length > 1 {
 			rows.AddRange(uint64(row), uint64(row+length))
+		} else if lone = append(lone, uint32(row)); len(lone) == cap(lone) {
+			rows.AddMany(lone)
+			lone = lone[:0]
 		}
 		row += length
 	}
+	rows.AddMany(lone)
 	return d.err
 }
 
