@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -94,9 +95,20 @@ func (b *benchRun) prepare(cmd *cobra.Command, _ []string) (err error) {
 }
 
 func (b *benchRun) run(cmd *cobra.Command, _ []string) error {
-	b.config.Step = func(title string, _ int64) func(int) {
+	b.config.Step = func(title string, total int64) func(int) {
 		cmd.PrintErrln(title)
-		return func(int) {}
+		bar := newProgressBar(cmd.ErrOrStderr(), "")
+		var mu sync.Mutex
+		var done int64
+		return func(points int) {
+			mu.Lock()
+			defer mu.Unlock()
+			if done += int64(points); done < total {
+				bar.draw("", float64(done)/float64(total), done)
+			} else {
+				bar.clear()
+			}
+		}
 	}
 	report, err := bench.Run(cmd.Context(), b.config)
 	if len(report.Cases) > 0 { // the cases before a failure took long to measure

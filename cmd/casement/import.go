@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -118,7 +119,8 @@ func (f *fileImports) importFile(path string) (report fileReport, _ error) {
 		return report, err
 	}
 	defer done()
-	watch := &importWatch{fileImports: f, file: file, bar: newProgressBar(f.cmd.ErrOrStderr(), path)}
+	watch := &importWatch{fileImports: f, file: file, bar: newProgressBar(f.cmd.ErrOrStderr(), filepath.Base(path))}
+	watch.bar.draw("reading", 0, 0)
 	defer watch.bar.clear()
 	options := importer.Options{Profile: f.profile, Watch: watch.reached}
 	if options.DryRun = f.dryRun; f.dryRun {

@@ -2,11 +2,7 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"golang.org/x/term"
 
@@ -35,7 +31,7 @@ func (w *importWatch) reached(now importer.Reached) error {
 	if suspect && !now.End {
 		options := importer.Options{Profile: w.profile, LoadOptions: engine.LoadOptions{DryRun: true}}
 		options.Watch = func(counting importer.Reached) error {
-			w.bar.draw("counting windows", counting)
+			w.bar.draw("counting windows", counting.Share, counting.Points)
 			return nil
 		}
 		whole, err := importer.Import(w.cmd.Context(), w.table, w.file, options)
@@ -52,9 +48,9 @@ func (w *importWatch) reached(now importer.Reached) error {
 		}
 	}
 	if now.End && !w.dryRun {
-		w.bar.draw("storing", now)
+		w.bar.draw("storing", now.Share, now.Points)
 	} else {
-		w.bar.draw("reading", now)
+		w.bar.draw("reading", now.Share, now.Points)
 	}
 	return nil
 }
@@ -82,39 +78,4 @@ func (w *importWatch) warn(windows int64) error {
 		return errors.New("stopped; to go ahead, answer y or give --yes")
 	}
 	return nil
-}
-
-// progressBar draws only on a terminal.
-type progressBar struct {
-	out     io.Writer
-	name    string
-	columns int
-}
-
-func newProgressBar(out io.Writer, path string) progressBar {
-	file, ok := out.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
-		return progressBar{}
-	}
-	bar := progressBar{out: out, name: printable(filepath.Base(path)), columns: 80}
-	if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 {
-		bar.columns = columns
-	}
-	bar.draw("reading", importer.Reached{})
-	return bar
-}
-
-func (b progressBar) draw(doing string, now importer.Reached) {
-	const width = 20
-	b.show(fmt.Sprintf("[%-*s] %3.0f%%  %s  %s %s",
-		width, strings.Repeat("#", int(now.Share*width)), 100*now.Share, count(now.Points, "point"), doing, b.name))
-}
-
-func (b progressBar) clear() { b.show("") }
-
-// show replaces the cursor's line. It stops short of the edge, where it would wrap.
-func (b progressBar) show(line string) {
-	if b.out != nil {
-		fmt.Fprintf(b.out, "\r%-*.*s\r", b.columns-1, b.columns-1, line)
-	}
 }

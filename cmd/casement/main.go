@@ -76,7 +76,9 @@ func rootCommand() *cobra.Command {
 	return root
 }
 
-func (g *globals) location() string { return cmp.Or(g.store, os.Getenv("CASEMENT_STORE"), defaultStore) }
+func (g *globals) location() string {
+	return cmp.Or(g.store, os.Getenv("CASEMENT_STORE"), defaultStore)
+}
 
 type runE = func(*cobra.Command, []string) error
 

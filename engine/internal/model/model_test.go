@@ -8,13 +8,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"pgregory.net/rapid"
 
 	"github.com/casementdb/casement/internal/fault"
 )
 
 func TestTagsAreCanonicalJSON(t *testing.T) {
-	text := rapid.StringOfN(rapid.RuneFrom([]rune("a:,\"\\{}\n\x00é一")), 1, 6, -1)
+	text := rapid.StringOfN(rapid.RuneFrom([]rune("aaaaaaaa:,\"\\{}\n\x00\x7f\u2028é一")), 1, 6, -1)
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.MapOf(text, text).Draw(t, "tags")
 		encode := func() Tags { // in the map's random order
@@ -32,6 +33,9 @@ func TestTagsAreCanonicalJSON(t *testing.T) {
 		var parsed map[string]string
 		if err := json.Unmarshal([]byte(tags), &parsed); err != nil || !maps.Equal(parsed, want) {
 			t.Fatalf("%s is not the JSON of %q: %v", tags, want, err)
+		}
+		if canonical := jsontext.Value(tags); canonical.Canonicalize() != nil || Tags(canonical) != tags {
+			t.Fatalf("%s is not escaped as little as %s", tags, canonical)
 		}
 		if !maps.Equal(maps.Collect(tags.All()), want) || encode() != tags {
 			t.Fatalf("%s does not give back %q, or is not the only form", tags, want)

@@ -155,7 +155,7 @@ func (p *peer) get(ctx context.Context, path string) ([]byte, error) {
 }
 
 var (
-	peerVersion = regexp.MustCompile(`(?m)^vm_app_version\{version="[^"]*?(\d+\.\d+\.\d+)`)
+	peerVersion = regexp.MustCompile(`(?m)^vm_app_version\{.*?(\d+\.\d+\.\d+)`)
 	peerMerging = regexp.MustCompile(`(?m)^vm_active_(force_)?merges(\{.*\})? [1-9]`)
 )
 
