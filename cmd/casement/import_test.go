@@ -82,7 +82,7 @@ func TestOnlyGrowingWindowsAreSuspect(t *testing.T) {
 
 func TestProgressBarFitsItsTerminal(t *testing.T) {
 	var drawn strings.Builder
-	progressBar{out: &drawn, name: "a-long-name.csv", columns: 56}.draw("reading", importer.Reached{Share: 0.5, Points: 1234})
+	progressBar{out: &drawn, name: "a-long-name.csv", columns: 56}.draw("reading", 0.5, 1234)
 	if want := "\r[##########          ]  50%  1,234 points  reading a-lo\r"; drawn.String() != want {
 		t.Errorf("it drew %q, want %q", drawn.String(), want)
 	}
