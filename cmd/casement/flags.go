@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -53,6 +54,15 @@ func addReceiptLife(flags *pflag.FlagSet, life *time.Duration, byDefault string)
 		}
 		return err
 	})
+}
+
+// limitMemory has garbage collected sooner as the process nears 512 MB, unless
+// GOMEMLIMIT sets another aim. Nothing is refused past it.
+func limitMemory(config engine.Config) {
+	const usualLimit, usualRoutingBuffer = 400 << 20, 64 << 20
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(usualLimit + 2*max(min(config.RoutingBufferBytes, math.MaxInt64/4)-usualRoutingBuffer, 0))
+	}
 }
 
 // tagValues are the values that --tag allows for each name.

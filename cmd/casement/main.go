@@ -93,6 +93,7 @@ func (g *globals) withStore(run func(cmd *cobra.Command, bucket store.Store, con
 		if err != nil {
 			return err
 		}
+		limitMemory(config)
 		bucket, err := storeurl.Open(cmd.Context(), g.location())
 		if err == nil {
 			err = run(cmd, bucket, config, args)

@@ -27,7 +27,7 @@ type directoryWriter struct {
 	open      Stretch   // the one that takes rows, if it has any
 	waiting   []Stretch // ended, but their last block is not written yet
 	blockRows int64     // rows in written blocks
-	terms     termWriter
+	terms     *termWriter
 	unindexed []model.Tags // the first rows of open, while it may stay small
 }
 
@@ -43,13 +43,13 @@ func (w *directoryWriter) addRow(number int64, row *model.Chunk, out *output) {
 	s.Digest += digest(row)
 
 	if s.indexed {
-		w.terms.add(number, row.Tags)
+		w.terms.add(uint32(number), row.Tags)
 		return
 	}
 	w.unindexed = append(w.unindexed, model.Tags(strings.Clone(string(row.Tags))))
 	if s.indexed = s.Rows > smallStretchRows || len(s.blocks) >= smallStretchBlocks; s.indexed {
 		for i, tags := range w.unindexed {
-			w.terms.add(s.firstRow+int64(i), tags)
+			w.terms.add(uint32(s.firstRow)+uint32(i), tags)
 		}
 	}
 }

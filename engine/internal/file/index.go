@@ -96,6 +96,11 @@ func (w *indexWriter) add(key indexKey, out *output) {
 	w.last = key
 }
 
+// ownKeys lets the caller reuse the memory of the values that it has added.
+func (w *indexWriter) ownKeys() {
+	w.first.value, w.last.value = strings.Clone(w.first.value), strings.Clone(w.last.value)
+}
+
 func (w *indexWriter) flush(out *output) {
 	if len(w.page) == 0 {
 		return

@@ -9,6 +9,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/casementdb/casement/engine/store"
 	"github.com/casementdb/casement/internal/fault"
@@ -33,6 +34,7 @@ type getter interface {
 type Reader struct {
 	store    getter
 	requests chan struct{}
+	working  *semaphore.Weighted
 	cache    *otter.Cache[cacheKey, sized] // nil without a cache
 }
 
@@ -55,7 +57,7 @@ type sized interface{ size() int }
 
 // NewReader returns a reader with a cache of this size, or with none for zero.
 func NewReader(s getter, cacheBytes int64) *Reader {
-	r := &Reader{store: s, requests: make(chan struct{}, maxRequests)}
+	r := &Reader{store: s, requests: make(chan struct{}, maxRequests), working: semaphore.NewWeighted(workingBytes)}
 	if cacheBytes > 0 {
 		const entryOverhead = 256
 		r.cache = otter.Must(&otter.Options[cacheKey, sized]{

@@ -165,6 +165,12 @@ func (o *Object) SelectAll(ctx context.Context, fromRow int64) (*Selection, erro
 // Empty reports whether no row can match.
 func (s *Selection) Empty() bool { return len(s.slices) == 0 }
 
+// KeyBytes returns about how much memory the keys of one of the blocks take.
+func (s *Selection) KeyBytes() int64 {
+	const usualKey = 160
+	return min(s.slices[0].block.rows*usualKey, blockChars)
+}
+
 // Bytes returns the stored size of the blocks to read.
 func (s *Selection) Bytes() (total int64) {
 	for _, slice := range s.slices {

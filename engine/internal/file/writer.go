@@ -43,14 +43,18 @@ type Writer struct {
 	lastTime model.Time
 }
 
-var blockWriters = sync.Pool{New: func() any { return new(blockWriter) }}
+var (
+	blockWriters = sync.Pool{New: func() any { return new(blockWriter) }}
+	termWriters  = sync.Pool{New: func() any { return new(termWriter) }}
+)
 
 // NewWriter starts an object.
 func NewWriter(unit model.Unit) *Writer {
 	return &Writer{
-		out:     output{pending: []byte(magic)},
-		summary: Summary{Unit: unit, Range: model.Never(), MinStamp: math.MaxInt64},
-		block:   blockWriters.Get().(*blockWriter),
+		out:       output{pending: []byte(magic)},
+		summary:   Summary{Unit: unit, Range: model.Never(), MinStamp: math.MaxInt64},
+		block:     blockWriters.Get().(*blockWriter),
+		directory: directoryWriter{terms: termWriters.Get().(*termWriter)},
 	}
 }
 
@@ -164,7 +168,8 @@ func (w *Writer) Finish(lineage Lineage) (_ []byte, err error) {
 		return nil, err
 	}
 	blockWriters.Put(w.block)
-	w.block = nil
+	termWriters.Put(w.directory.terms)
+	w.block, w.directory.terms = nil, nil
 
 	data := w.out.pending
 	r := root{

@@ -27,6 +27,7 @@ type piece struct {
 
 	stamp model.Stamp
 	chunk model.Chunk
+	sink  byte // keeps warm's loads from being optimised away
 }
 
 // cut sorts the batch into pieces, and leaves it as it is.
@@ -34,13 +35,17 @@ func (b *Batch) cut() []*piece {
 	var pieces []*piece
 	byLane := map[laneKey]*piece{}
 	last := &piece{times: model.Never()}
-	for _, row := range b.sortedRows() {
+	rows := b.sortedRows()
+	for _, row := range rows {
 		partition := int(b.series[b.points[row[0]].series-1].hash % uint64(b.state.Options.Partitions))
 		for len(row) > 0 {
 			if t := b.points[row[0]].time; partition != last.lane.partition || !last.times.Contains(t) {
 				lane := laneKey{b.windowAt(t), partition}
 				if last = byLane[lane]; last == nil {
 					last = &piece{lane: lane, times: lane.window.Range(b.state.Unit), batch: b}
+					if len(pieces) == 0 {
+						last.rows = rows[:0] // mostly the only piece, and never ahead of this loop
+					}
 					byLane[lane], pieces = last, append(pieces, last)
 				}
 			}
@@ -112,11 +117,34 @@ func (b *Batch) sortByTime(row []uint32) []uint32 {
 	return slices.CompactFunc(row, func(x, y uint32) bool { return b.points[x].time == b.points[y].time })
 }
 
+const warmRows = 32
+
+// warm brings the next rows into the processor's cache. They lie scattered in the
+// batch, and in these short loops the misses overlap.
+func (p *piece) warm() {
+	const cacheLine = 64
+	var ahead [warmRows]series
+	b, sink := p.batch, p.sink
+	for i, row := range p.rows[:warmRows] {
+		ahead[i] = b.series[b.points[row[0]].series-1]
+	}
+	for _, s := range ahead {
+		for at := s.start; at < s.end; at += cacheLine {
+			sink += b.chars[at]
+		}
+		sink += b.chars[s.end-1]
+	}
+	p.sink = sink
+}
+
 // Next returns the piece's next points, with its stamp.
 func (p *piece) Next(context.Context) (*model.Chunk, error) {
 	const chunkPoints = 8 << 10
 	if len(p.rows) == 0 {
 		return nil, nil
+	}
+	if len(p.rows)%warmRows == 0 {
+		p.warm()
 	}
 	row := p.rows[0]
 	if len(row) > chunkPoints {

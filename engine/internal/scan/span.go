@@ -43,6 +43,16 @@ type plan struct {
 	searched, disjoint bool
 }
 
+// workingBytes returns about how much memory a read holds at a time.
+func (p *plan) workingBytes() int64 {
+	const decodedGrowth = 3
+	var stored, keys int64
+	for _, selection := range p.selections {
+		stored, keys = stored+selection.Bytes(), keys+selection.KeyBytes()
+	}
+	return decodedGrowth*min(stored, readAheadBytes) + keys
+}
+
 // Range returns the span's times.
 func (s *Span) Range() model.Range { return s.times }
 
@@ -126,7 +136,7 @@ func spoilt(err error) bool {
 }
 
 // Read calls visit with the span's live points inside within, in order of key
-// and time. The chunk is reused afterwards. If maintenance replaces an object
+// and time. The chunk is reused afterwards, and visit must not read. If maintenance replaces an object
 // meanwhile, Read lists again and goes on after the last point that it gave.
 func (s *Span) Read(ctx context.Context, within model.Range, visit func(*model.Chunk) error) error {
 	var position merge.Position
@@ -174,6 +184,11 @@ func (s *Span) readFrom(ctx context.Context, within model.Range, position *merge
 			return err
 		}
 	}
+	release, err := s.scanner.objects.Admit(ctx, s.plan.workingBytes())
+	if err != nil {
+		return err
+	}
+	defer release()
 	resuming := *position != merge.Position{}
 	within = within.Intersect(s.view.Range) // a later listing may find less of the span unexpired
 	cursors := s.prefetched
