@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -82,6 +83,25 @@ func TestServeSignsUploadsToItsBucket(t *testing.T) {
 		}
 		if got := server.AwaitReceipt(t, ticket); got != (stacktest.Receipt{Status: "done", Stored: 1, Windows: 1}) {
 			t.Errorf("the receipt is %+v", got)
+		}
+	})
+}
+
+func TestUploadURLGivesNoRightToReadTheBucket(t *testing.T) {
+	onEachBucket(t, func(t *testing.T, store stacktest.Store, _ *stacktest.MinIO) {
+		if !strings.HasPrefix(store.Location, "minio:") {
+			t.Skip("s3:// relies on the server to refuse unsigned headers, as S3 does and MinIO does not")
+		}
+		server := store.Serve(t)
+		other := server.Upload(t, "other.txt", []byte("put m 1000 1 a=b\n"))
+		source, err := url.Parse(other.URL)
+		if err != nil {
+			t.Fatal(err)
+		}
+		ticket := server.Upload(t, "mine.txt", nil)
+		copying := http.Header{"X-Amz-Copy-Source": {source.Path}}
+		if _, err := stacktest.NewClient(t, "").Send(http.MethodPut, ticket.URL, copying, nil, http.StatusForbidden); err != nil {
+			t.Errorf("a copy was not refused: %v", err)
 		}
 	})
 }

@@ -4,17 +4,24 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/minio/minio-go/v7/pkg/notification"
 )
 
+// PresignPut signs a header that the uploader does not send. MinIO, unlike S3, obeys
+// an unsigned one, and would copy to the key whatever the signer can read. It takes
+// a signed header's value from the query if the request lacks it.
 func (c *client) PresignPut(ctx context.Context, key string, life time.Duration) (string, error) {
-	url, err := c.api.PresignedPutObject(ctx, c.bucket, key, life)
+	const copySource, none = "x-amz-copy-source", "none"
+	signed, err := c.api.PresignHeader(ctx, http.MethodPut, c.bucket, key, life,
+		url.Values{copySource: {none}}, http.Header{http.CanonicalHeaderKey(copySource): {none}})
 	if err != nil {
 		return "", err
 	}
-	return url.String(), nil
+	return signed.String(), nil
 }
 
 // Notify needs no setting on the server. Unlike S3, this stream does not encode keys.
