@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 	"unsafe"
 
 	"github.com/casementdb/casement/internal/fault"
@@ -20,8 +19,9 @@ const (
 	minTailBytes = 16 << 10
 	maxTailBytes = 1 << 20
 
-	// indexBatch is how many index pages are held at once.
-	indexBatch = 64
+	// Index pages are fetched up to both of these at once, and decoded one by one.
+	indexBatchPages = 512
+	indexBatchBytes = 4 << 20
 )
 
 // afterAll sorts after every name, since no UTF-8 holds this byte.
@@ -124,47 +124,60 @@ func (o *Object) damagedAt(x extent, cause error) error {
 // indexPages yields pages in the order of their extents, which ascend.
 func (o *Object) indexPages(ctx context.Context, extents []extent) iter.Seq2[*indexPage, error] {
 	return func(yield func(*indexPage, error) bool) {
-		for batch := range slices.Chunk(extents, indexBatch) {
-			pages, err := o.loadIndexPages(ctx, batch)
+		for rest := extents; len(rest) > 0; {
+			batch := firstIndexBatch(rest)
+			pages, data, err := o.fetchIndexPages(ctx, batch)
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			for _, page := range pages {
-				if !yield(page, nil) {
+			for i, page := range pages {
+				if page == nil {
+					page, err = o.decodeIndexPageAt(batch[i], data[0])
+					data = data[1:]
+				}
+				if !yield(page, err) || err != nil {
 					return
 				}
 			}
+			rest = rest[len(batch):]
 		}
 	}
 }
 
-func (o *Object) loadIndexPages(ctx context.Context, extents []extent) ([]*indexPage, error) {
-	pages := make([]*indexPage, len(extents))
+func firstIndexBatch(extents []extent) []extent {
+	var bytes int64
+	for i, x := range extents {
+		if bytes += x.length; i == indexBatchPages || i > 0 && bytes > indexBatchBytes {
+			return extents[:i]
+		}
+	}
+	return extents
+}
+
+// fetchIndexPages returns the pages that are cached, with nil in place of the
+// others, and the bytes of those others.
+func (o *Object) fetchIndexPages(ctx context.Context, extents []extent) (pages []*indexPage, data [][]byte, err error) {
+	pages = make([]*indexPage, len(extents))
 	var missing []extent
 	for i, x := range extents {
 		if pages[i] = recall[*indexPage](o.reader, cacheKey{o.Key, x.offset, partIndex}); pages[i] == nil {
 			missing = append(missing, x)
 		}
 	}
-	if len(missing) == 0 {
-		return pages, nil
+	if len(missing) > 0 {
+		data, err = o.fetch(ctx, missing)
 	}
-	data, err := o.fetch(ctx, missing)
+	return pages, data, err
+}
+
+func (o *Object) decodeIndexPageAt(x extent, data []byte) (*indexPage, error) {
+	page, err := decodeIndexPage(data)
 	if err != nil {
-		return nil, err
+		return nil, o.damagedAt(x, err)
 	}
-	for i, x := range extents {
-		if pages[i] != nil {
-			continue
-		}
-		if pages[i], err = decodeIndexPage(data[0]); err != nil {
-			return nil, o.damagedAt(x, err)
-		}
-		data = data[1:]
-		o.reader.remember(cacheKey{o.Key, x.offset, partIndex}, pages[i])
-	}
-	return pages, nil
+	o.reader.remember(cacheKey{o.Key, x.offset, partIndex}, page)
+	return page, nil
 }
 
 // directoryExtents returns the pages that may hold the metrics from first to last.

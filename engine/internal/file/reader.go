@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// maxRequests bounds a process's reads in flight, well below Lambda's 1,024
-	// descriptors.
-	maxRequests = 256
+	// maxRequests bounds a process's reads in flight, hedges aside, well below
+	// Lambda's 1,024 descriptors. It lets a cursor fetch all its blocks in one trip.
+	maxRequests = 512
 	// Extents this close are fetched as one range, up to maxJoinedBytes.
 	maxJoinedGap   = 32 << 10
 	maxJoinedBytes = 1 << 20
@@ -35,6 +35,7 @@ type Reader struct {
 	store    getter
 	requests chan struct{}
 	working  *semaphore.Weighted
+	pace     pace
 	cache    *otter.Cache[cacheKey, sized] // nil without a cache
 }
 
@@ -93,6 +94,13 @@ func (r *Reader) get(ctx context.Context, key string, size, offset, length int64
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
+	if r.Near() {
+		return r.getOnce(ctx, key, size, offset, length)
+	}
+	return r.getHedged(ctx, key, size, offset, length)
+}
+
+func (r *Reader) getOnce(ctx context.Context, key string, size, offset, length int64) ([]byte, error) {
 	body, info, err := r.store.Get(ctx, key, store.GetOptions{Offset: offset, Length: length})
 	if err != nil {
 		return nil, err

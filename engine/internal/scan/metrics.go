@@ -3,11 +3,11 @@ package scan
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/casementdb/casement/engine/internal/file"
 	"github.com/casementdb/casement/engine/internal/layout"
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/store"
@@ -19,7 +19,7 @@ func (s *Scanner) Metrics(ctx context.Context, prefix string) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	names := nameSet{names: map[string]struct{}{}}
+	names := nameSet{has: map[string]bool{}}
 	unit := inv.whole.State.Unit
 	summaries, left := inv.cover(nil)
 	var windows []layout.Window
@@ -37,34 +37,36 @@ func (s *Scanner) Metrics(ctx context.Context, prefix string) ([]string, error) 
 	}
 
 	// Only its points can tell whether a delete has left anything of a metric.
-	checked := map[string]bool{}
+	emptied := map[string]bool{}
 	for _, tombstone := range inv.whole.tombstones {
-		if _, listed := names.names[tombstone.Metric]; !listed || checked[tombstone.Metric] {
+		if _, checked := emptied[tombstone.Metric]; checked || !names.has[tombstone.Metric] {
 			continue
 		}
-		checked[tombstone.Metric] = true
 		spans := inv.spans(ctx, Request{Metric: tombstone.Metric, Range: model.Always(), Limited: true})
-		if err := readSpans(ctx, spans, func(*model.Chunk) error { return errFound }); err == nil {
-			delete(names.names, tombstone.Metric)
-		} else if !errors.Is(err, errFound) {
+		err := readSpans(ctx, spans, func(*model.Chunk) error { return errFound })
+		if err != nil && !errors.Is(err, errFound) {
 			return nil, err
 		}
+		emptied[tombstone.Metric] = err == nil
 	}
-	return slices.Sorted(maps.Keys(names.names)), nil
+	slices.Sort(names.names)
+	return slices.DeleteFunc(names.names, func(name string) bool { return emptied[name] }), nil
 }
 
 var errFound = errors.New("found")
 
 type nameSet struct {
 	mu    sync.Mutex
-	names map[string]struct{}
+	has   map[string]bool
+	names []string // as they came, which is nearly in order and so quick to sort
 }
 
 func (n *nameSet) add(name string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if _, ok := n.names[name]; !ok {
-		n.names[strings.Clone(name)] = struct{}{}
+	if !n.has[name] {
+		name = strings.Clone(name)
+		n.has[name], n.names = true, append(n.names, name)
 	}
 }
 
@@ -91,13 +93,13 @@ func (s *Scanner) addDirectories(ctx context.Context, names *nameSet, unit model
 	if err != nil {
 		return err
 	}
-	for _, f := range files {
+	return Each(ctx, files, func(ctx context.Context, _ int, f *file.Object) error {
 		for stretch, err := range f.Directory(ctx, prefix) {
 			if err != nil {
 				return err
 			}
 			names.add(stretch.Metric)
 		}
-	}
-	return nil
+		return nil
+	})
 }

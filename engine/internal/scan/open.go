@@ -47,17 +47,54 @@ type Survey struct {
 // SurveyCovers opens a window's runs and sealed objects, and sets aside what
 // they cover. The live segments are left unopened.
 func SurveyCovers(ctx context.Context, objects *file.Reader, listed []layout.Object) Survey {
+	all := unopened(listed)
+	open(ctx, objects, merged(all))
+	return sortOut(all)
+}
+
+func unopened(listed []layout.Object) []Opened {
 	all := make([]Opened, len(listed))
-	var merged []*Opened
 	for i, o := range listed {
-		if all[i].Object = o; o.Kind != layout.Segment {
-			merged = append(merged, &all[i])
+		all[i].Object = o
+	}
+	return all
+}
+
+// merged returns the runs and sealed objects among a window's objects.
+func merged(all []Opened) (found []*Opened) {
+	for i := range all {
+		if all[i].Kind != layout.Segment {
+			found = append(found, &all[i])
 		}
 	}
-	open(ctx, objects, merged)
+	return found
+}
 
+// freshSegments returns the segments that are newer than every merged object of
+// their partition. Nothing is likely to cover them, so they need not wait for the
+// survey. It is only a guess at what to open first: the covers decide what is live.
+func freshSegments(all []Opened) (found []*Opened) {
+	var sealed model.Stamp
+	runs := map[int]model.Stamp{}
+	for _, o := range merged(all) {
+		if o.Kind == layout.Sealed {
+			sealed = max(sealed, o.ID.Stamp)
+		} else {
+			runs[o.Partition] = max(runs[o.Partition], o.ID.Stamp)
+		}
+	}
+	for i := range all {
+		if o := &all[i]; o.Kind == layout.Segment && o.ID.Stamp > max(sealed, runs[o.Partition]) {
+			found = append(found, o)
+		}
+	}
+	return found
+}
+
+// sortOut surveys a window's objects, of which the merged ones have been opened.
+func sortOut(all []Opened) Survey {
 	survey := Survey{Covered: map[string]string{}}
-	for _, o := range merged {
+	for _, o := range merged(all) {
 		if o.Err == nil {
 			for _, name := range o.File.Covers {
 				survey.Covered[name] = o.Name()
@@ -76,13 +113,13 @@ func SurveyCovers(ctx context.Context, objects *file.Reader, listed []layout.Obj
 
 // OpenAll opens those of the objects that nobody has tried yet.
 func OpenAll(ctx context.Context, objects *file.Reader, all []Opened) {
-	var unopened []*Opened
+	var untried []*Opened
 	for i := range all {
 		if o := &all[i]; o.File == nil && o.Err == nil {
-			unopened = append(unopened, o)
+			untried = append(untried, o)
 		}
 	}
-	open(ctx, objects, unopened)
+	open(ctx, objects, untried)
 }
 
 func open(ctx context.Context, objects *file.Reader, all []*Opened) {
@@ -113,13 +150,17 @@ func (o *Opened) Check(unit model.Unit) error {
 
 // openLive opens the objects of the windows that no other one covers.
 func (s *Scanner) openLive(ctx context.Context, unit model.Unit, windows []layout.Window) ([]*file.Object, error) {
+	listed := make([][]Opened, len(windows))
+	var first []*Opened
+	for i, w := range windows {
+		listed[i] = unopened(w.Objects)
+		first = append(first, merged(listed[i])...)
+		first = append(first, freshSegments(listed[i])...)
+	}
+	open(ctx, s.objects, first)
 	var live []Opened
-	for _, w := range windows {
-		if len(w.Objects) == 1 { // it can cover nothing
-			live = append(live, Opened{Object: w.Objects[0]})
-			continue
-		}
-		live = append(live, SurveyCovers(ctx, s.objects, w.Objects).Live...)
+	for _, all := range listed {
+		live = append(live, sortOut(all).Live...)
 	}
 	OpenAll(ctx, s.objects, live)
 	files := make([]*file.Object, len(live))

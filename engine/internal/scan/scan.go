@@ -19,15 +19,8 @@ import (
 	"github.com/casementdb/casement/engine/internal/model"
 )
 
-const (
-	// spansAhead is how many spans are prepared at once. Each takes three round
-	// trips, whatever its size.
-	spansAhead = 192
-	// objectsAhead bounds the objects of those spans.
-	objectsAhead = 1024
-	// growth is how fast a read that may stop early widens its steps.
-	growth = 8
-)
+// growth is how fast a read that may stop early widens its steps.
+const growth = 8
 
 // Request selects points of one metric.
 type Request struct {
@@ -188,40 +181,4 @@ func (s *Scanner) cutSpans(req *Request, v *view) (spans []*Span) {
 		}
 	}
 	return spans
-}
-
-// yieldPrepared yields spans while it prepares those that follow, up to *width
-// of them, which it widens as the caller goes on.
-func yieldPrepared(ctx context.Context, spans []*Span, width *int, yield func(*Span, error) bool) bool {
-	ctx, cancel := context.WithCancel(ctx)
-	var preparing sync.WaitGroup
-	defer preparing.Wait()
-	defer cancel()
-
-	ready := make([]chan struct{}, len(spans))
-	started, objects := 0, 0
-	for i, span := range spans {
-		for ; started < min(i+*width, len(spans)) && (started == i || objects < objectsAhead); started++ {
-			next := spans[started]
-			objects += next.listed()
-			if started > i { // the span that is due prepares itself when read
-				done := make(chan struct{})
-				ready[started] = done
-				preparing.Go(func() {
-					defer close(done)
-					next.prefetch(ctx)
-				})
-			}
-		}
-		if ready[i] != nil {
-			<-ready[i]
-		}
-		objects -= span.listed()
-		if !yield(span, nil) {
-			return false
-		}
-		spans[i] = nil
-		*width = min(*width*2, spansAhead)
-	}
-	return true
 }

@@ -14,13 +14,6 @@ import (
 	"github.com/casementdb/casement/internal/fault"
 )
 
-const (
-	// readAheadBytes is shared among the objects of a span being read.
-	readAheadBytes = 8 << 20
-	// A span that needs no more than this has it fetched before it is due.
-	prefetchBytes = 256 << 10
-)
-
 // Span is the part of a request that lies in one stretch of time.
 type Span struct {
 	scanner *Scanner
@@ -63,20 +56,6 @@ func (s *Span) listed() (objects int) {
 	return objects
 }
 
-// prefetch does early what Read would do first. Read meets any error again.
-func (s *Span) prefetch(ctx context.Context) {
-	if s.makePlan(ctx) != nil {
-		return
-	}
-	var bytes int64
-	for _, selection := range s.plan.selections {
-		bytes += selection.Bytes()
-	}
-	if bytes <= prefetchBytes {
-		s.prefetched, _ = s.startCursors(ctx, s.times, false)
-	}
-}
-
 func (s *Span) makePlan(ctx context.Context) error {
 	files, err := s.scanner.openLive(ctx, s.view.State.Unit, s.windows)
 	if err != nil {
@@ -114,7 +93,7 @@ func (s *Span) startCursors(ctx context.Context, within model.Range, resuming bo
 	options := file.CursorOptions{
 		Within:    within,
 		WithKeys:  s.request.WithTags || resuming || len(p.selections) > 1 || len(p.tombstones) > 0,
-		ReadAhead: readAheadBytes / int64(max(len(p.selections), 1)),
+		ReadAhead: s.scanner.readAhead() / int64(max(len(p.selections), 1)),
 	}
 	cursors := make([]*file.Cursor, len(p.selections))
 	err := Each(ctx, p.selections, func(ctx context.Context, i int, selection *file.Selection) error {

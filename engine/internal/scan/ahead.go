@@ -1,0 +1,96 @@
+package scan
+
+import (
+	"context"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// spansAhead is how many spans are prepared at once. Each takes three round
+	// trips, whatever its size.
+	spansAhead = 192
+	// objectsAhead bounds the objects of those spans, and bytesAhead their blocks.
+	objectsAhead = 1024
+	bytesAhead   = 32 << 20
+
+	// From a near store, fetching much early would only cost memory.
+	nearReadAheadBytes = 8 << 20
+	nearPrefetchBytes  = 256 << 10
+)
+
+// readAhead returns how many bytes the objects of a span fetch at once.
+func (s *Scanner) readAhead() int64 {
+	if s.objects.Near() {
+		return nearReadAheadBytes
+	}
+	return bytesAhead
+}
+
+// preparation is the work on a span before it is due.
+type preparation struct {
+	admitted, done chan struct{}
+	held           int64 // of the room for blocks
+}
+
+// run does early what the span's Read would do first. Read meets any error again.
+//
+// Spans take their room in order, each once the one before is admitted. Otherwise
+// later ones could hold all of it while the reader waits for an earlier one.
+func (p *preparation) run(ctx context.Context, s *Span, before *preparation, room *semaphore.Weighted) {
+	defer close(p.done)
+	var bytes int64
+	if s.makePlan(ctx) == nil {
+		for _, selection := range s.plan.selections {
+			bytes += selection.Bytes()
+		}
+	}
+	if before != nil {
+		<-before.admitted
+	}
+	worthwhile := bytes <= nearPrefetchBytes || !s.scanner.objects.Near()
+	if bytes = min(bytes, bytesAhead); worthwhile && room.Acquire(ctx, bytes) == nil {
+		p.held = bytes
+	}
+	close(p.admitted)
+	if p.held > 0 {
+		s.prefetched, _ = s.startCursors(ctx, s.times, false)
+	}
+}
+
+// yieldPrepared yields spans while it prepares those that follow, up to *width
+// of them, which it widens as the caller goes on.
+func yieldPrepared(ctx context.Context, spans []*Span, width *int, yield func(*Span, error) bool) bool {
+	ctx, cancel := context.WithCancel(ctx)
+	var preparing sync.WaitGroup
+	defer preparing.Wait()
+	defer cancel()
+
+	room, prepared := semaphore.NewWeighted(bytesAhead), make([]*preparation, len(spans))
+	started, objects := 0, 0
+	for i, span := range spans {
+		for ; started < min(i+*width, len(spans)) && (started == i || objects < objectsAhead); started++ {
+			next := spans[started]
+			objects += next.listed()
+			if started > i { // the span that is due prepares itself when read
+				p, before := &preparation{admitted: make(chan struct{}), done: make(chan struct{})}, prepared[started-1]
+				prepared[started] = p
+				preparing.Go(func() { p.run(ctx, next, before, room) })
+			}
+		}
+		var held int64
+		if p := prepared[i]; p != nil {
+			<-p.done
+			held = p.held
+		}
+		objects -= span.listed()
+		if !yield(span, nil) {
+			return false
+		}
+		spans[i] = nil
+		room.Release(held)
+		*width = min(*width*2, spansAhead)
+	}
+	return true
+}
