@@ -21,6 +21,7 @@ import (
 type shapedSeries struct {
 	key    model.Key
 	points int
+	noisy  bool // whatever the shape says
 }
 
 // shape is what each of some sealed windows holds. They are encoded directly,
@@ -41,16 +42,16 @@ func (s *shape) add(t testing.TB, metric string, points int, tags ...string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.series = append(s.series, shapedSeries{model.Key{Metric: metric, Tags: model.Tags(text)}, points})
+	s.series = append(s.series, shapedSeries{key: model.Key{Metric: metric, Tags: model.Tags(text)}, points: points})
 }
 
 func (s *shape) width() time.Duration { return cmp.Or(s.windowSize, time.Hour) }
 
-// create makes the table, with so many windows that end yesterday.
+// create makes the table, with so many windows that end as yesterday begins.
 func (s *shape) create(t testing.TB, bucket store.Store, windows int) (objectBytes int64) {
 	t.Helper()
 	createTable(t, bucket, func(o *engine.Options) { o.WindowSize = s.width() })
-	return s.seal(t, bucket, yesterday, windows)
+	return s.seal(t, bucket, time.Now().Truncate(day).Add(-day), windows)
 }
 
 // seal stores so many windows before end, and returns the size of the last.
@@ -85,18 +86,19 @@ func (s *shape) seal(t testing.TB, bucket store.Store, end time.Time, windows in
 func (s *shape) encode(w model.Window, stamp model.Stamp) ([]byte, error) {
 	const unit = model.Microseconds
 	out, random := file.NewWriter(unit), rand.New(rand.NewPCG(uint64(w.Start), 0))
+	start, end := unit.FromSeconds(w.Start), unit.FromSeconds(w.End())
 	var chunk model.Chunk
 	for _, series := range s.series {
 		chunk.Reset()
 		chunk.Key = series.key
-		cents := random.IntN(10_000)
-		for i := range int64(series.points) {
+		cents, step := random.IntN(10_000), (end-start)/model.Time(series.points)
+		for i := range series.points {
 			cents += random.IntN(101) - 50
 			value := float64(cents) / 100
-			if s.noisy {
+			if s.noisy || series.noisy {
 				value = random.Float64()
 			}
-			chunk.Append(model.Point{Time: unit.FromSeconds(w.Start + i*(w.Size/int64(series.points))), Stamp: stamp, Value: model.DoubleValue(value)})
+			chunk.Append(model.Point{Time: start + model.Time(i)*step, Stamp: stamp, Value: model.DoubleValue(value)})
 		}
 		if err := out.Write(&chunk); err != nil {
 			return nil, err
@@ -109,9 +111,10 @@ func numbered(i int) string { return fmt.Sprintf("unit-%07d", i) }
 
 // fleetShape has series of "m", of which five that lie far apart are sought. They
 // and a block's worth on either side have all their points. The rest have one:
-// the query never fetches their blocks, and the index is as large either way.
+// the query never fetches their blocks, and the index is as large either way. Noise
+// keeps the five blocks too far apart to share a request, as the rest would.
 func fleetShape(t testing.TB, series, points int) (_ *shape, sought []string) {
-	const blockPoints = 16 << 10
+	const blockPoints, noisePoints = 16 << 10, 5000
 	s, stride := new(shape), series/5
 	for i := range series {
 		count, distance := 1, max(i%stride-stride/2, stride/2-i%stride)
@@ -120,6 +123,8 @@ func fleetShape(t testing.TB, series, points int) (_ *shape, sought []string) {
 		}
 		if s.add(t, "m", count, "host", numbered(i)); distance == 0 {
 			sought = append(sought, numbered(i))
+		} else if i%stride == 0 {
+			s.series[i].points, s.series[i].noisy = noisePoints, true
 		}
 	}
 	return s, sought

@@ -37,16 +37,18 @@ func (o otherData) build(t testing.TB, s store.Store, z size, put func(key strin
 	for i := range o.metrics / 2 {
 		all.add(t, "z."+numbered(i), points, "host", "a")
 	}
-	all.create(t, s, 1)
+	createTable(t, s, nil)
+	all.seal(t, s, yesterday, 1)
 
 	start, name := yesterday.Add(-time.Hour), path.Base(keysUnder(t, s, "windows/")[0])
 	for i := -o.windows / 2; i <= o.windows/2; i++ {
-		if i != 0 {
+		if i != 0 && i != 1 {
 			put(windowsPrefix + start.Add(time.Duration(i)*time.Hour).Format("2006/01-02/150405") + "_1h/" + name)
 		}
 	}
 	q := sumBy(engine.Minutes, tagged("host", numbered(7)))
-	q.Start, q.End = start, new(yesterday.Add(-time.Second))
+	// The range crosses midnight, so a directory must read the folder of its year.
+	q.Start, q.End = start, new(yesterday.Add(time.Minute))
 	return probe{name: o.name, mostTrips: 4, use: answers(q, sites*lines*points)}
 }
 

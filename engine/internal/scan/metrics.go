@@ -19,7 +19,7 @@ func (s *Scanner) Metrics(ctx context.Context, prefix string) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	names := nameSet{has: map[string]bool{}}
+	var names nameSet
 	unit := inv.whole.State.Unit
 	summaries, left := inv.cover(nil)
 	var windows []layout.Window
@@ -35,11 +35,12 @@ func (s *Scanner) Metrics(ctx context.Context, prefix string) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
+	names.settle()
 
 	// Only its points can tell whether a delete has left anything of a metric.
 	emptied := map[string]bool{}
 	for _, tombstone := range inv.whole.tombstones {
-		if _, checked := emptied[tombstone.Metric]; checked || !names.has[tombstone.Metric] {
+		if _, checked := emptied[tombstone.Metric]; checked || !names.has(tombstone.Metric) {
 			continue
 		}
 		spans := inv.spans(ctx, Request{Metric: tombstone.Metric, Range: model.Always(), Limited: true})
@@ -49,25 +50,43 @@ func (s *Scanner) Metrics(ctx context.Context, prefix string) ([]string, error) 
 		}
 		emptied[tombstone.Metric] = err == nil
 	}
-	slices.Sort(names.names)
 	return slices.DeleteFunc(names.names, func(name string) bool { return emptied[name] }), nil
 }
 
 var errFound = errors.New("found")
 
+// nameSet gathers names. Objects give theirs in order, which makes a slice
+// several times quicker than a map.
 type nameSet struct {
-	mu    sync.Mutex
-	has   map[string]bool
-	names []string // as they came, which is nearly in order and so quick to sort
+	mu      sync.Mutex
+	names   []string
+	settled int // so many of the first names ascend
 }
 
 func (n *nameSet) add(name string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if !n.has[name] {
-		name = strings.Clone(name)
-		n.has[name], n.names = true, append(n.names, name)
+	if n.has(name) {
+		return
 	}
+	if n.names = append(n.names, strings.Clone(name)); len(n.names) > 2*n.settled {
+		n.settle()
+	}
+}
+
+// has looks among the settled names.
+func (n *nameSet) has(name string) bool {
+	if n.settled == 0 || name > n.names[n.settled-1] {
+		return false
+	}
+	_, found := slices.BinarySearch(n.names[:n.settled], name)
+	return found
+}
+
+func (n *nameSet) settle() {
+	slices.Sort(n.names)
+	n.names = slices.Compact(n.names)
+	n.settled = len(n.names)
 }
 
 func (s *Scanner) addMetrics(ctx context.Context, names *nameSet, unit model.Unit, w layout.Window, prefix string, summary bool) error {
