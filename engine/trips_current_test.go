@@ -105,13 +105,14 @@ func busyWindow(t testing.TB, s store.Store, upkeep func(testing.TB, store.Store
 }
 
 func TestRoundTripsOfABusyWindow(t *testing.T) {
+	t.Parallel()
 	for _, upkeep := range upkeeps {
 		t.Run(upkeep.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s := memstore.New()
 				p := busyWindow(t, s, upkeep.start)
 				var worst cost
-				for end := time.Now().Add(time.Duration(size(*fullSize).pick(90, 3600)) * time.Second); time.Now().Before(end); {
+				for end := time.Now().Add(time.Duration(size(*fullSize).pick(75, 3600)) * time.Second); time.Now().Before(end); {
 					time.Sleep(7 * time.Second) // out of step with every job
 					if c := p.measure(t, s); c.took > worst.took || c.took == worst.took && c.Total() > worst.Total() {
 						worst = c

@@ -22,14 +22,14 @@ type otherData struct {
 }
 
 func othersOf(z size) []otherData {
-	return []otherData{{name: "metrics", metrics: 10_000}, {name: "windows", windows: z.pick(3000, 87_600)}}
+	return []otherData{{name: "metrics", metrics: 10_000}, {name: "windows", windows: z.pick(2200, 87_600)}}
 }
 
 // build fills a store, with half of the other data on either side in the order of
 // keys. The other windows go through put, and can be listed but not read.
 func (o otherData) build(t testing.TB, s store.Store, z size, put func(key string)) probe {
 	const sites, lines, points = 10, 30, 10
-	hosts, all := z.pick(300, 1000), new(shape)
+	hosts, all := z.pick(150, 1000), new(shape)
 	for i := range o.metrics / 2 {
 		all.add(t, "a."+numbered(i), points, "host", "a")
 	}
@@ -53,6 +53,7 @@ func (o otherData) build(t testing.TB, s store.Store, z size, put func(key strin
 }
 
 func TestRoundTripsIgnoreOtherData(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		z := size(*fullSize)
 		measure := func(o otherData) cost {

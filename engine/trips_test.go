@@ -206,6 +206,7 @@ func manyMetrics(t testing.TB, s store.Store, z size) []probe {
 }
 
 func TestRoundTrips(t *testing.T) {
+	t.Parallel()
 	for _, scenario := range scenarios {
 		t.Run(scenario.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
