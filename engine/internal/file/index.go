@@ -2,6 +2,8 @@ package file
 
 import (
 	"cmp"
+	"encoding/binary"
+	"slices"
 	"sort"
 	"strings"
 	"unsafe"
@@ -80,6 +82,7 @@ func decodeFences(data []byte) ([]fence, error) {
 // terms come in several sorted streams, so pages may overlap.
 type indexWriter struct {
 	page        encoder
+	entries     int64 // in page
 	first, last indexKey
 	fences      encoder
 }
@@ -93,6 +96,7 @@ func (w *indexWriter) add(key indexKey, out *output) {
 		w.first, w.last = key, indexKey{}
 	}
 	w.page.keyAfter(w.last, key)
+	w.entries++
 	w.last = key
 }
 
@@ -106,11 +110,12 @@ func (w *indexWriter) flush(out *output) {
 		return
 	}
 	start := len(out.pending)
+	w.page = slices.Insert(w.page, 0, binary.AppendUvarint(nil, uint64(w.entries))...)
 	out.pending = compressor.EncodeAll(w.page, out.pending)
 	w.fences.key(w.first)
 	w.fences.key(w.last)
 	w.fences.extent(out.extentFrom(start))
-	w.page = w.page[:0]
+	w.page, w.entries = w.page[:0], 0
 }
 
 // Stretch is the directory's entry for consecutive rows of one metric. A big
@@ -186,18 +191,21 @@ func decodeIndexPage(compressed []byte) (*indexPage, error) {
 	}
 	page := &indexPage{bytes: cap(data)}
 	d := decoder{rest: data}
+	entries := d.length()
 	for key := (indexKey{}); d.more(); {
 		if key = d.keyAfter(key); key.tag != "" {
-			page.terms = append(page.terms, term{key, d.bytes()})
+			page.terms = append(roomFor(page.terms, entries), term{key, d.bytes()})
 		} else {
 			stretch := d.stretch(key.metric)
-			page.stretches = append(page.stretches, stretch)
+			page.stretches = append(roomFor(page.stretches, entries), stretch)
 			page.bytes += len(stretch.blocks) * int(unsafe.Sizeof(blockRef{}))
 		}
 	}
 	page.bytes += cap(page.terms)*int(unsafe.Sizeof(term{})) + cap(page.stretches)*int(unsafe.Sizeof(Stretch{}))
 	return page, d.err
 }
+
+func roomFor[T any](s []T, count int) []T { return slices.Grow(s, max(count-len(s), 0)) }
 
 func (p *indexPage) size() int { return p.bytes }
 

@@ -16,7 +16,7 @@ const (
 )
 
 // idleConnections is the widest fan-out that needs no new handshakes.
-const idleConnections = 256
+const idleConnections = 512
 
 // Tune fits a client library's transport to many small requests at once.
 func Tune(transport *http.Transport) {
