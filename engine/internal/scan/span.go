@@ -37,13 +37,13 @@ type plan struct {
 }
 
 // workingBytes returns about how much memory a read holds at a time.
-func (p *plan) workingBytes() int64 {
+func (p *plan) workingBytes(readAhead int64) int64 {
 	const decodedGrowth = 3
 	var stored, keys int64
 	for _, selection := range p.selections {
 		stored, keys = stored+selection.Bytes(), keys+selection.KeyBytes()
 	}
-	return decodedGrowth*min(stored, readAheadBytes) + keys
+	return decodedGrowth*min(stored, readAhead) + keys
 }
 
 // Range returns the span's times.
@@ -163,7 +163,7 @@ func (s *Span) readFrom(ctx context.Context, within model.Range, position *merge
 			return err
 		}
 	}
-	release, err := s.scanner.objects.Admit(ctx, s.plan.workingBytes())
+	release, err := s.scanner.objects.Admit(ctx, s.plan.workingBytes(s.scanner.readAhead()))
 	if err != nil {
 		return err
 	}
