@@ -2,7 +2,9 @@ package dirstore
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -87,8 +89,7 @@ func (d *directory) remove(path string, past *history) error {
 // folder and filling it.
 func (d *directory) prune(folder string, past *history) (string, error) {
 	for ; folder != d.root; folder = filepath.Dir(folder) {
-		entries, err := readFolder(folder, 1)
-		if err != nil || len(entries) > 0 {
+		if filled, err := hasEntry(folder); filled || err != nil {
 			return folder, err
 		}
 		past.Prunes++
@@ -102,4 +103,17 @@ func (d *directory) prune(folder string, past *history) (string, error) {
 		}
 	}
 	return folder, nil
+}
+
+// hasEntry reports whether a folder exists and is not empty.
+func hasEntry(path string) (bool, error) {
+	folder, err := os.Open(path)
+	if err == nil {
+		_, err = folder.ReadDir(1)
+		_ = folder.Close()
+	}
+	if absent(err) || errors.Is(err, io.EOF) {
+		return false, nil
+	}
+	return err == nil, err
 }

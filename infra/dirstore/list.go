@@ -2,8 +2,6 @@ package dirstore
 
 import (
 	"context"
-	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -113,12 +111,16 @@ func (l *listing) holdsFile(folder string) (bool, error) {
 
 // children returns the full names of a folder's entries, in no order.
 func (l *listing) children(folder string) ([]string, error) {
-	entries, err := readFolder(l.path(folder), -1)
-	if err != nil {
+	entries, err := os.ReadDir(l.path(folder))
+	if err != nil && !absent(err) {
 		return nil, err
 	}
-	names := make([]string, 0, len(entries))
+	var names []string
+	stem := l.opts.Prefix[min(len(folder), len(l.opts.Prefix)):]
 	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), stem) {
+			continue
+		}
 		name, isDir := folder+entry.Name(), entry.IsDir()
 		if name == hiddenFolder {
 			continue
@@ -136,18 +138,4 @@ func (l *listing) children(folder string) ([]string, error) {
 		names = append(names, name)
 	}
 	return names, nil
-}
-
-// readFolder reads up to n entries, or all if n is negative. A missing folder has none.
-func readFolder(path string, n int) ([]fs.DirEntry, error) {
-	var entries []fs.DirEntry
-	folder, err := os.Open(path)
-	if err == nil {
-		entries, err = folder.ReadDir(n)
-		_ = folder.Close()
-	}
-	if absent(err) || errors.Is(err, io.EOF) {
-		return nil, nil
-	}
-	return entries, err
 }

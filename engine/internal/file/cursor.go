@@ -169,6 +169,9 @@ func (c *Cursor) nextSlice(ctx context.Context) (err error) {
 	next, fetched, o := c.selection.slices[c.entered], &c.fetched[c.entered-c.fetchedFrom], c.selection.object
 	ref := next.block
 
+	if fetched.decoded == nil { // another query may have decoded it since the fetch
+		fetched.decoded = recall[*block](o.reader, cacheKey{o.Key, ref.offset, partBlock})
+	}
 	c.block, c.keys = fetched.decoded, nil
 	if c.block == nil {
 		if c.block, err = decodeBlock(fetched.data, int(ref.rows)); err != nil {

@@ -1,6 +1,9 @@
 package file
 
-import "encoding/binary"
+import (
+	"bytes"
+	"encoding/binary"
+)
 
 // Parquet spells the lengths of lists as two levels for each element. The
 // repetition level is 0 where a row begins, and the definition level is 0 for
@@ -75,11 +78,31 @@ func (d *decoder) levelRun() (set bool, length int64) {
 	return d.flag(), length
 }
 
+// evenLevels returns the length of the rows' lists, if it sees at once that all
+// have the same.
+func evenLevels(repetition, definition decoder, rows int) (length int64, ok bool) {
+	defined, levels := definition.levelRun()
+	if definition.more() || definition.err != nil || levels > maxBlockValues {
+		return 0, false
+	}
+	runs := repetition.rest
+	if continues, begun := repetition.levelRun(); begun == int64(rows) && levels == begun && !continues && !repetition.more() {
+		if defined {
+			length = 1
+		}
+		return length, repetition.err == nil
+	} else if begun != 1 || continues || !defined {
+		return 0, false
+	}
+	continues, more := repetition.levelRun()
+	row := len(runs) - len(repetition.rest) // bytes
+	return 1 + more, continues && repetition.err == nil && levels == (1+more)*int64(rows) && more < levels &&
+		len(runs) == row*rows && bytes.Equal(runs[row:], runs[:len(runs)-row])
+}
+
 // decodeLevels appends to starts where each of the rows' lists begins among the
-// values, and where the last one ends. It returns the page's encoded values.
-func decodeLevels(starts []int64, page []byte, rows int) (_ []int64, values []byte, err error) {
-	body := decoder{rest: page}
-	repetition, definition := body.levels(), body.levels()
+// values, and where the last one ends.
+func decodeLevels(starts []int64, repetition, definition decoder, rows int) ([]int64, error) {
 	var total, left int64 // values so far; levels left in the definition run
 	var defined bool
 	for repetition.more() {
@@ -89,7 +112,7 @@ func decodeLevels(starts []int64, page []byte, rows int) (_ []int64, values []by
 			continue
 		}
 		if length > int64(rows-len(starts)) {
-			return nil, nil, errMalformed
+			return nil, errMalformed
 		}
 		for range length {
 			if left == 0 {
@@ -101,8 +124,8 @@ func decodeLevels(starts []int64, page []byte, rows int) (_ []int64, values []by
 			}
 		}
 	}
-	if body.err != nil || repetition.err != nil || definition.err != nil || left != 0 || len(starts) != rows {
-		return nil, nil, errMalformed
+	if repetition.err != nil || definition.err != nil || left != 0 || len(starts) != rows {
+		return nil, errMalformed
 	}
-	return append(starts, total), body.rest, nil
+	return append(starts, total), nil
 }

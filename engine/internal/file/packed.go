@@ -23,10 +23,7 @@ func packInts(values []int64) packedInts {
 	if slope, ok := constantSlope(values); ok {
 		return packedInts{base: values[0], stride: slope}
 	}
-	least, most := values[0], values[0]
-	for _, value := range values {
-		least, most = min(least, value), max(most, value)
-	}
+	least, most := bounds(values)
 	width := 1
 	for width < 8 && uint64(most-least)>>(8*width) != 0 {
 		width++
@@ -37,6 +34,14 @@ func packInts(values []int64) packedInts {
 		binary.LittleEndian.PutUint64(offsets[width*i:], uint64(value-least))
 	}
 	return packedInts{base: least, stride: int64(width), offsets: frozen(offsets)}
+}
+
+func bounds(values []int64) (least, most int64) {
+	least, most = values[0], values[0]
+	for _, value := range values {
+		least, most = min(least, value), max(most, value)
+	}
+	return least, most
 }
 
 func constantSlope(values []int64) (slope int64, ok bool) {

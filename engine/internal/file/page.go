@@ -169,10 +169,18 @@ func (r *pageReader) list(p page, rows int) (starts packedInts, values []byte, c
 	if values = r.inflate(p); r.err != nil {
 		return packedInts{}, nil, 0
 	}
-	if r.ints, values, r.err = decodeLevels(r.ints[:0], values, rows); r.err != nil {
+	body := decoder{rest: values}
+	repetition, definition := body.levels(), body.levels()
+	if r.check(body.err == nil); r.err != nil {
 		return packedInts{}, nil, 0
 	}
-	return packInts(r.ints), values, int(r.ints[rows])
+	if length, ok := evenLevels(repetition, definition, rows); ok {
+		return packedInts{stride: length}, body.rest, int(length) * rows
+	}
+	if r.ints, r.err = decodeLevels(r.ints[:0], repetition, definition, rows); r.err != nil {
+		return packedInts{}, nil, 0
+	}
+	return packInts(r.ints), body.rest, int(r.ints[rows])
 }
 
 // checkCount holds the count in a delta encoding's header, by which the library
@@ -187,8 +195,27 @@ func (r *pageReader) integers(values []byte, count int) packedInts {
 	if r.checkCount(values, count); r.err != nil {
 		return packedInts{}
 	}
+	if progression, ok := evenDeltas(values); ok {
+		return progression
+	}
 	r.ints, r.err = intEncoding.DecodeInt64(r.ints, values)
 	return packInts(r.ints)
+}
+
+// evenDeltas recognises DELTA_BINARY_PACKED values that rise by one step, as most
+// columns do, from the headers of their runs: all have that step and no bits.
+func evenDeltas(values []byte) (p packedInts, ok bool) {
+	d := decoder{rest: values}
+	runLength, widths, count := d.count(), d.count(), d.count()
+	p.base = d.signed()
+	for done := int64(1); done < count; done += runLength {
+		step := d.signed()
+		if runLength < 1 || done > 1 && step != p.stride || len(bytes.TrimLeft(d.take(widths), "\x00")) > 0 || d.err != nil {
+			return p, false
+		}
+		p.stride = step
+	}
+	return p, d.err == nil
 }
 
 func (r *pageReader) intLists(p page, rows int) intLists {

@@ -10,6 +10,10 @@ const (
 	// laneWidth is how many segments of one lane are on their way at once. A
 	// lone write never waits; those that arrive meanwhile share the next segment.
 	laneWidth = 2
+	// A large write shares a segment that is soon to start, unless so many points wait.
+	// Encoding is what takes its time, and many small segments cost more of that in
+	// compaction than they save here.
+	largePoints, crowdedPoints = 1 << 10, 96 << 10
 	// groupPoints is the size past which a segment takes no more pieces.
 	groupPoints = 256 << 10
 )
@@ -26,6 +30,16 @@ type lanes struct {
 type lane struct {
 	waiting []*ticket
 	workers int
+}
+
+// needsWorker reports whether the waiting pieces should start a segment beside
+// those that others are busy with.
+func (l *lane) needsWorker(others int) bool {
+	points := 0
+	for _, t := range l.waiting {
+		points += t.piece.count
+	}
+	return points > 0 && (others == 0 || others < laneWidth && (points < largePoints || points >= crowdedPoints))
 }
 
 // ticket is one write's claim on the next segment.
@@ -57,7 +71,7 @@ func (ls *lanes) commit(ctx context.Context, p *piece) error {
 		ls.byKey[p.lane] = l
 	}
 	l.waiting = append(l.waiting, t)
-	if l.workers < laneWidth {
+	if l.workers < laneWidth && l.needsWorker(l.workers) {
 		l.workers++
 		go ls.work(p.lane, l)
 	}
@@ -109,7 +123,7 @@ func (ls *lanes) work(key laneKey, l *lane) {
 func (ls *lanes) take(key laneKey, l *lane) (context.Context, *group) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	if len(l.waiting) == 0 {
+	if !l.needsWorker(l.workers - 1) {
 		if l.workers--; l.workers == 0 {
 			delete(ls.byKey, key)
 		}
