@@ -36,7 +36,7 @@ func (w *window) Read(p []byte) (n int, _ error) {
 }
 
 func (w *window) failure() error {
-	if w.err == io.EOF {
+	if w.err == io.EOF { //nolint:errorlint // a Reader ends with io.EOF itself; a wrapped one is a failure
 		return nil
 	}
 	return w.err

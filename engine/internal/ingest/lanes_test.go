@@ -1,0 +1,23 @@
+package ingest
+
+import "testing"
+
+func TestWhenWaitingWritesStartASegment(t *testing.T) {
+	for _, c := range []struct {
+		name           string
+		points, others int
+		want           bool
+	}{
+		{"nothing waits", 0, 0, false},
+		{"a lone large write", largePoints, 0, true},
+		{"a small write beside a segment", largePoints - 1, 1, true},
+		{"a large write beside a segment", largePoints, 1, false},
+		{"a crowd beside a segment", crowdedPoints, 1, true},
+		{"a crowd in a full lane", crowdedPoints, laneWidth, false},
+	} {
+		l := lane{waiting: []*ticket{{piece: &piece{count: c.points}}}}
+		if got := l.needsWorker(c.others); got != c.want {
+			t.Errorf("%s: got %v, want %v", c.name, got, c.want)
+		}
+	}
+}
