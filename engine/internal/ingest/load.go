@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"golang.org/x/sync/errgroup"
@@ -119,6 +120,10 @@ func (l *Loader) Add(at time.Time, value model.Value, ttl time.Duration) error {
 		return err
 	}
 	b := l.batch
+	if n := len(b.points); n == cap(b.points) { // append's small steps would copy a large buffer many times
+		const step, pointBytes = 8, int64(unsafe.Sizeof(point{}))
+		b.points = slices.Grow(b.points, int(min(step*int64(n), l.options.BufferBytes/pointBytes+1-int64(n))))
+	}
 	refused := b.Add(l.series, at, value, ttl)
 	if refused == nil {
 		last := len(b.points) - 1
