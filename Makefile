@@ -12,7 +12,7 @@ FUNCTIONS := ingest query admin backfill compact seal expire rollup
 LINT := .tools/bin/golangci-lint
 
 .DEFAULT_GOAL := help
-.PHONY: help functions deploy build run test lint tools test-stack local-minio local-localstack local-down
+.PHONY: help functions deploy build run demo test lint tools test-stack local-minio local-localstack local-down
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
@@ -32,6 +32,10 @@ deploy: functions build ## Deploy to AWS with SAM; ARGS sets parameters, such as
 run: build ## Serve on ./casement-data; ARGS adds flags
 	bin/casement serve $(ARGS)
 
+demo: build ## Serve three days of an invented plant from a scratch store; ARGS adds flags
+	@store=$$(mktemp -d) && trap 'rm -rf "$$store"' EXIT && trap : INT TERM && go run ./tools/demo "$$store" && \
+		bin/casement serve --store "$$store" --telnet off $(ARGS)
+
 test: ## Run the tests that need only Go; PKGS and TESTFLAGS narrow or change the run
 	go test $(TESTFLAGS) $(PKGS)
 
@@ -42,7 +46,7 @@ tools: ## Install the programs that test-stack runs
 	tools/install
 
 # Go's test cache cannot see a change in another program, hence -count=1.
-test-stack: tools ## Run the tests against real programs too: MinIO, LocalStack, collectd, DuckDB, the Java client
+test-stack: tools ## Run the tests against real programs too: MinIO, LocalStack, collectd, DuckDB, Chromium, the Java client
 	go test -tags stack -count=1 $(TESTFLAGS) $(PKGS)
 
 LOCAL := CGO_ENABLED=0 go build -o bin/ ./localstack && bin/localstack

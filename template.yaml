@@ -121,6 +121,8 @@ Resources:
         BlockPublicPolicy: true
         IgnorePublicAcls: true
         RestrictPublicBuckets: true
+      CorsConfiguration: # for the console's uploads, which only a presigned URL allows
+        CorsRules: [{AllowedMethods: [PUT], AllowedOrigins: ["*"], AllowedHeaders: ["*"]}]
       LifecycleConfiguration:
         Rules:
           - Id: abort-stale-uploads
@@ -320,6 +322,8 @@ Resources:
         TableTagNames: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/tagnames"}}
         TagValues: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/tagvalues"}}
         TableTagValues: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/tagvalues"}}
+        TagReport: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/tags/report"}}
+        TableTagReport: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/tags/report"}}
         Features: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/features"}}
         TableFeatures: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/features"}}
         Feature: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/features/{feature}"}}
@@ -361,7 +365,7 @@ Resources:
   AdminFunction:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Serves deletes, reports, metadata and roll-up tasks.
+      Description: Serves deletes, reports, metadata, roll-up tasks and the console.
       CodeUri: dist/functions/admin
       Role: !GetAtt AdminRole.Arn
       MemorySize: 1769

@@ -11,6 +11,7 @@ import (
 	"github.com/casementdb/casement/engine/internal/maintain"
 	"github.com/casementdb/casement/engine/internal/protocol"
 	"github.com/casementdb/casement/engine/internal/scan"
+	"github.com/casementdb/casement/engine/internal/trace"
 	"github.com/casementdb/casement/engine/store"
 )
 
@@ -41,6 +42,7 @@ type DB struct {
 
 // Open returns the database in s. It makes no request.
 func Open(s store.Store, config Config) *DB {
+	s = trace.Store(s)
 	return &DB{
 		config:  config,
 		process: protocol.NewProcess(s),

@@ -25,6 +25,16 @@ type Options struct {
 	Partitions int
 	// TimeZone is the zone of queries that name none.
 	TimeZone string
+
+	// The guards apply to new points, but not to those of roll-ups.
+
+	// RejectTags refuses the series that have a tag of one of these names.
+	RejectTags []string
+	// DropTags removes the tags of these names. Series that differ only in them
+	// become one, and their points of the same time overwrite each other.
+	DropTags []string
+	// MaxTags, if above zero, refuses the series that then have more tags.
+	MaxTags int
 }
 
 // DefaultOptions returns the options of a table for which nobody chose any.

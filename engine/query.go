@@ -10,6 +10,7 @@ import (
 	"github.com/casementdb/casement/engine/internal/aggregate"
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/internal/scan"
+	"github.com/casementdb/casement/engine/internal/trace"
 	"github.com/casementdb/casement/internal/fault"
 )
 
@@ -38,6 +39,8 @@ type Query struct {
 	Zone *time.Location
 	// ExcludeTags leaves Group.Tags empty, which is much cheaper.
 	ExcludeTags bool
+	// Explain fills in Result.Explanation.
+	Explain bool
 }
 
 // Grouping splits the points of a query. The zero Grouping splits nothing.
@@ -74,6 +77,19 @@ func (q *Query) Saves() bool {
 // Query answers a query, and never writes. It skips stored NaNs and infinities.
 // It fails with ErrInvalid if the answer would pass 5 million points or 100,000 groups.
 func (t *Table) Query(ctx context.Context, q Query) (*Result, error) {
+	if !q.Explain {
+		return t.query(ctx, q)
+	}
+	ctx, counts := trace.Start(ctx)
+	began := time.Now()
+	result, err := t.query(ctx, q)
+	if err == nil {
+		result.Explanation = newExplanation(counts, time.Since(began))
+	}
+	return result, err
+}
+
+func (t *Table) query(ctx context.Context, q Query) (*Result, error) {
 	state, err := t.stored.State(ctx)
 	if err != nil {
 		return nil, err

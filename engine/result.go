@@ -18,6 +18,8 @@ type Result struct {
 	Groups []Group
 	// Saved is what the query's SaveAs aggregators took. Nothing has written it.
 	Saved []Saved
+	// Explanation is nil unless the query asked for it.
+	Explanation *Explanation
 }
 
 // Group is one stream of a Result.

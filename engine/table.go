@@ -32,7 +32,7 @@ func (t *Table) Options(ctx context.Context) (Options, error) {
 	if err != nil {
 		return Options{}, err
 	}
-	return Options(state.Options), nil
+	return Options(state.Options.Clone()), nil
 }
 
 // SetOptions changes the options. It calls change again if another process

@@ -3,6 +3,7 @@ package engine_test
 import (
 	"errors"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -51,7 +52,7 @@ func TestDefaultTableCanBeCreatedUntilItsFirstWrite(t *testing.T) {
 		if errors.Is(err, engine.ErrTableExists) != written {
 			t.Fatalf("written is %v, and creating gave %v", written, err)
 		}
-		if got, err := table.Options(t.Context()); err != nil || (got == options) == written {
+		if got, err := table.Options(t.Context()); err != nil || reflect.DeepEqual(got, options) == written {
 			t.Errorf("written is %v, and the first process sees %+v: %v", written, got, err)
 		}
 	}

@@ -27,6 +27,8 @@ type Window struct {
 	// Objects and Bytes include replaced objects that are not yet deleted.
 	Objects int
 	Bytes   int64
+	// LateData means that it was written to after its seal.
+	LateData bool
 	// Reason says why a window is parked and what clears it, or what another
 	// one waits for. It is empty for most.
 	Reason string
@@ -39,7 +41,7 @@ func (t *Table) Windows(ctx context.Context) ([]Window, error) {
 	for i, r := range reports {
 		windows[i] = Window{
 			Start: r.StartTime(), Size: r.Width(), State: WindowState(r.Stage),
-			Objects: r.Objects, Bytes: r.Bytes, Reason: r.Reason,
+			Objects: r.Objects, Bytes: r.Bytes, LateData: r.Late, Reason: r.Reason,
 		}
 	}
 	return windows, err

@@ -18,7 +18,8 @@ func servesRoutes(t *testing.T) (lines []string) {
 		t.Fatal(err)
 	}
 	for _, match := range regexp.MustCompile(`(?m)^\t"([A-Z]+ /\S*)":`).FindAllStringSubmatch(string(source), -1) {
-		if match[1] != "GET /metrics" && match[1] != "PUT /api/v1/uploads/content" { // here they go to CloudWatch and S3
+		// Here metrics go to CloudWatch and uploads to S3. The console has its own test.
+		if strings.Contains(match[1], " /api/") && match[1] != "PUT /api/v1/uploads/content" && match[1] != "GET /api/v1/tables" {
 			lines = append(lines, regexp.MustCompile(`\{.*?\}`).ReplaceAllString(match[1], "x"))
 		}
 	}
@@ -49,9 +50,22 @@ func TestEveryRouteOfServeReachesAFunctionThatServesIt(t *testing.T) {
 	})
 }
 
+func TestTheConsoleIsServedWithoutAToken(t *testing.T) {
+	inCloud(t, func(c *cloud) {
+		for line, want := range map[string]string{"GET /": "<title>Casement", "GET /t/fleet/": "<title>Casement", "GET /t/fleet/console/main.js": "import"} {
+			if reply := c.send(line, "", "authorization: "); !strings.Contains(reply.Body, want) || reply.Headers["Content-Security-Policy"] == "" {
+				c.Errorf("%s gave %+v", line, reply)
+			}
+		}
+		c.createTable("fleet")
+		c.expect(http.StatusOK, "GET /api/v1/tables", "", `["default","fleet"]`)
+		c.expect(http.StatusOK, "GET /t/fleet/api/v1/table", "", `{"name":"fleet","window_size":"1h",`)
+	})
+}
+
 func TestUnknownRoutesAreExplained(t *testing.T) {
 	inCloud(t, func(c *cloud) {
-		for _, line := range []string{"GET /", "GET /metrics", "GET /api/v2/x/", "POST /api/internal/v1/saved"} {
+		for _, line := range []string{"GET /metrics", "GET /api/v2/x/", "POST /api/internal/v1/saved"} {
 			c.expect(http.StatusNotFound, line, "", "paths begin with /api")
 		}
 		c.expect(http.StatusMethodNotAllowed, "GET /api/put", "", "takes only POST")

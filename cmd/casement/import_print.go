@@ -43,16 +43,20 @@ func (f *fileImports) print(report fileReport) error {
 		fmt.Fprintf(w, "; %s %s", refused, humanize.Comma(report.Refused))
 	}
 	fmt.Fprintln(w)
-	for _, problem := range report.Problems {
+	printProblems(w, report.Receipt)
+	return w.Flush()
+}
+
+func printProblems(w io.Writer, receipt importer.Receipt) {
+	for _, problem := range receipt.Problems {
 		if fmt.Fprint(w, "  "); problem.Line > 0 {
 			fmt.Fprintf(w, "line %d: ", problem.Line)
 		}
 		fmt.Fprintln(w, printable(problem.Reason))
 	}
-	if unlisted := report.Refused - int64(len(report.Problems)); unlisted > 0 {
+	if unlisted := receipt.Refused - int64(len(receipt.Problems)); unlisted > 0 {
 		fmt.Fprintf(w, "  and %s more\n", humanize.Comma(unlisted))
 	}
-	return w.Flush()
 }
 
 func (f *fileImports) printPreview(w io.Writer, name string, preview *importer.Preview) {

@@ -23,6 +23,7 @@ type queryRun struct {
 	flags     queryFlags
 	precision time.Duration
 	asJSON    bool
+	explain   bool
 }
 
 func queryCommand(g *globals) *cobra.Command {
@@ -56,6 +57,7 @@ API's JSON. With --metric, flags make the query, and the answer is a table.`,
 	cmd.Flags().AddFlagSet(metricFlags)
 	cmd.MarkFlagsRequiredTogether("aggregator", "sampling")
 	cmd.Flags().BoolVar(&q.asJSON, "json", false, "print the API's JSON")
+	cmd.Flags().BoolVar(&q.explain, "explain", false, "also show what each phase did, and what its requests cost")
 	cmd.Flags().Func("precision", "the `unit` of timestamps: s, ms, us or ns (default ms)", func(name string) (err error) {
 		q.precision, err = route.ParsePrecision(name)
 		return err
@@ -64,9 +66,16 @@ API's JSON. With --metric, flags make the query, and the answer is a table.`,
 }
 
 func (q *queryRun) run(cmd *cobra.Command, db *engine.DB, args []string) error {
-	request, err := q.request(cmd.InOrStdin(), args)
+	body, err := q.request(cmd.InOrStdin(), args)
 	if err != nil {
 		return err
+	}
+	request, err := kairos.ParseQuery(body, q.precision, time.Now())
+	if err != nil {
+		return err
+	}
+	for i := range request.Queries {
+		request.Queries[i].Explain = request.Queries[i].Explain || q.explain
 	}
 	ctx := cmd.Context()
 	table, err := db.Table(ctx, q.table)
@@ -74,7 +83,7 @@ func (q *queryRun) run(cmd *cobra.Command, db *engine.DB, args []string) error {
 		return err
 	}
 	var answer bytes.Buffer
-	if err := kairos.RunQuery(ctx, table, request, q.precision, &answer); err != nil {
+	if err := request.Run(ctx, table, kairos.SaveToTable, &answer); err != nil {
 		return err
 	}
 	if q.asJSON || len(args) > 0 {
@@ -89,6 +98,9 @@ func (q *queryRun) run(cmd *cobra.Command, db *engine.DB, args []string) error {
 	rows, err := printAnswer(cmd.OutOrStdout(), answer.Bytes(), q.flags.groupBy, q.precision, zone)
 	if err == nil && rows == 0 {
 		cmd.PrintErrf("No points of %q match in the last %s.\n", q.flags.metric, engine.FormatDuration(q.flags.since))
+	}
+	if err == nil && q.explain {
+		return printExplanation(cmd.OutOrStdout(), answer.Bytes())
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/wire/report"
 )
 
 // tableCommands are the subcommands of "table".
@@ -60,6 +61,7 @@ func (t *tableCommands) create() *cobra.Command {
 				return err
 			}
 			warnOfPlannedWindows(cmd, options)
+			warnOfDroppedTags(cmd, nil, options.DropTags)
 			return t.print(cmd, table)
 		}),
 	}
@@ -88,6 +90,7 @@ func (t *tableCommands) set() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			dropped := options.DropTags
 			changes.apply(&options)
 			if err := confirmExpiry(cmd, table, options, yes); err != nil {
 				return err
@@ -96,6 +99,7 @@ func (t *tableCommands) set() *cobra.Command {
 				return err
 			}
 			warnOfPlannedWindows(cmd, options)
+			warnOfDroppedTags(cmd, dropped, options.DropTags)
 			return t.print(cmd, table)
 		}),
 	}
@@ -143,12 +147,16 @@ func (t *tableCommands) list() *cobra.Command {
 }
 
 func (t *tableCommands) print(cmd *cobra.Command, table *engine.Table) error {
+	if t.asJSON {
+		options, err := report.Options(cmd.Context(), table)
+		if err != nil {
+			return err
+		}
+		return printJSON(cmd.OutOrStdout(), options)
+	}
 	options, err := table.Options(cmd.Context())
 	if err != nil {
 		return err
-	}
-	if t.asJSON {
-		return printJSON(cmd.OutOrStdout(), tableReport{table.Name(), options})
 	}
 	w := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintf(w, "name\t%s\n", table.Name())

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -90,4 +91,11 @@ func confirmExpiry(cmd *cobra.Command, table *engine.Table, options engine.Optio
 		return nil
 	}
 	return confirm(cmd, "Go ahead?")
+}
+
+func warnOfDroppedTags(cmd *cobra.Command, before, after []string) {
+	if slices.ContainsFunc(after, func(name string) bool { return !slices.Contains(before, name) }) {
+		warnf(cmd, "series that differ only in a dropped tag become one, and their points of the same time overwrite each other. "+
+			"casement tags shows how many series would be left without each tag")
+	}
 }

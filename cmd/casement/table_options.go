@@ -1,23 +1,25 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/pflag"
 
 	"github.com/casementdb/casement/engine"
 )
 
-const noRetention = "none"
+// none clears an option.
+const none = "none"
 
 // tableOption is an option as users type and read it.
 type tableOption struct {
 	name, usage string
-	numeric     bool
+	list        bool // its flag may be repeated
 	get         func(engine.Options) string
 	set         func(*engine.Options, string) error
 }
@@ -28,15 +30,15 @@ var tableOptions = []tableOption{
 	durationOption("freeze_after", "the `duration` from a window's end until it is sealed",
 		func(o *engine.Options) *time.Duration { return &o.FreezeAfter }),
 	{
-		name: "retention", usage: "the `duration` for which a window outlives its end, or " + noRetention,
+		name: "retention", usage: "the `duration` for which a window outlives its end, or " + none,
 		get: func(o engine.Options) string {
 			if o.Retention == 0 {
-				return noRetention
+				return none
 			}
 			return engine.FormatDuration(o.Retention)
 		},
 		set: func(o *engine.Options, text string) (err error) {
-			if o.Retention = 0; !strings.EqualFold(text, noRetention) {
+			if o.Retention = 0; !strings.EqualFold(text, none) {
 				o.Retention, err = engine.ParseDuration(text)
 			}
 			return err
@@ -53,7 +55,7 @@ var tableOptions = []tableOption{
 		},
 	},
 	{
-		name: "partitions", usage: "the `number` of segments that a write makes in each window", numeric: true,
+		name: "partitions", usage: "the `number` of segments that a write makes in each window",
 		get: func(o engine.Options) string { return strconv.Itoa(o.Partitions) },
 		set: func(o *engine.Options, text string) (err error) {
 			if o.Partitions, err = strconv.Atoi(text); err != nil {
@@ -71,6 +73,42 @@ var tableOptions = []tableOption{
 			return err
 		},
 	},
+	tagsOption("reject_tags", "refuse the points that have one of these `tags`", func(o *engine.Options) *[]string { return &o.RejectTags }),
+	tagsOption("drop_tags", "remove these `tags` from new points; series that differ only in them overwrite each other",
+		func(o *engine.Options) *[]string { return &o.DropTags }),
+	{
+		name: "max_tags", usage: "refuse the points that have more than this `number` of tags, or " + none,
+		get: func(o engine.Options) string {
+			if o.MaxTags == 0 {
+				return none
+			}
+			return strconv.Itoa(o.MaxTags)
+		},
+		set: func(o *engine.Options, text string) (err error) {
+			if o.MaxTags, err = strconv.Atoi(text); err != nil && !strings.EqualFold(text, none) {
+				return errors.New("write a whole number, such as 5, or " + none)
+			}
+			return nil
+		},
+	},
+}
+
+func tagsOption(name, usage string, field func(*engine.Options) *[]string) tableOption {
+	return tableOption{
+		name: name, usage: usage + "; with commas between, or " + none, list: true,
+		get: func(o engine.Options) string { return cmp.Or(printable(strings.Join(*field(&o), ",")), none) },
+		set: func(o *engine.Options, text string) error {
+			var names []string
+			for name := range strings.SplitSeq(text, ",") {
+				if name = strings.TrimSpace(name); name != "" && !strings.EqualFold(text, none) {
+					names = append(names, name)
+				}
+			}
+			slices.Sort(names)
+			*field(o) = slices.Compact(names)
+			return nil
+		},
+	}
 }
 
 func durationOption(name, usage string, field func(*engine.Options) *time.Duration) tableOption {
@@ -93,7 +131,12 @@ func (c *optionChanges) addFlags(flags *pflag.FlagSet, showDefaults bool) {
 		if showDefaults {
 			usage += " (default " + option.get(engine.DefaultOptions()) + ")"
 		}
+		var earlier string
 		flags.Func(strings.ReplaceAll(option.name, "_", "-"), usage, func(text string) error {
+			if option.list {
+				text = earlier + text
+				earlier = text + ","
+			}
 			*c = append(*c, func(o *engine.Options) { _ = option.set(o, text) }) // checked below
 			return option.set(new(engine.Options), text)
 		})
@@ -104,27 +147,4 @@ func (c *optionChanges) apply(options *engine.Options) {
 	for _, change := range *c {
 		change(options)
 	}
-}
-
-// tableReport is a table as JSON, with each option as its flag would take it.
-type tableReport struct {
-	name    string
-	options engine.Options
-}
-
-func (r tableReport) MarshalJSONTo(encoder *jsontext.Encoder) error {
-	err := errors.Join(
-		encoder.WriteToken(jsontext.BeginObject),
-		encoder.WriteToken(jsontext.String("name")),
-		encoder.WriteToken(jsontext.String(r.name)),
-	)
-	for _, option := range tableOptions {
-		err = errors.Join(err, encoder.WriteToken(jsontext.String(option.name)))
-		if text := option.get(r.options); option.numeric {
-			err = errors.Join(err, encoder.WriteValue(jsontext.Value(text)))
-		} else {
-			err = errors.Join(err, encoder.WriteToken(jsontext.String(text)))
-		}
-	}
-	return errors.Join(err, encoder.WriteToken(jsontext.EndObject))
 }

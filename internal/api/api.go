@@ -37,7 +37,7 @@ func New(config Config, routes ...route.Route) http.Handler {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	mux := http.NewServeMux()
 	for _, r := range routes {
-		if _, err := token.ParseScope(string(r.Scope)); err != nil && r.Scope != route.Public {
+		if _, err := token.ParseScope(string(r.Scope)); err != nil && r.Scope != route.Public && r.Scope != route.Static {
 			panic("api: no scope on " + r.Method + " " + r.Path)
 		}
 		handler := endpoint{config, r}
@@ -145,6 +145,9 @@ func (e endpoint) call(w http.ResponseWriter, r *http.Request) (err error) {
 // authorize returns the request with its client's grant. It comes before the
 // body is read or the table looked up.
 func (e endpoint) authorize(r *http.Request) (*http.Request, error) {
+	if e.Scope == route.Static {
+		return r, nil
+	}
 	grant, err := e.Guard.admit(r, e.Origins)
 	r = r.WithContext(route.WithGrant(r.Context(), grant))
 	switch {

@@ -21,9 +21,18 @@ type Options struct {
 
 	// Preview, unless nil, is filled with how the file was read.
 	Preview *Preview
+	// Observer, unless nil, is told of each series and point that the table takes.
+	Observer Observer
 	// Watch, unless nil, is called now and then, and once all of the file is read,
 	// before its last points are stored. Its error ends the import.
 	Watch func(Reached) error
+}
+
+// Observer follows a file. A point is of the last series, whose strings are valid only
+// during their call.
+type Observer interface {
+	Series(metric string, tags []engine.Tag)
+	Point(at time.Time)
 }
 
 // Reached is how far the reading of a file has come.
@@ -95,12 +104,19 @@ func (s *sink) Series(metric string, tags []engine.Tag) (engine.Series, error) {
 			s.shown.Tags[strings.Clone(tag.Name)] = strings.Clone(tag.Value)
 		}
 	}
-	return s.Loader.Series(metric, tags)
+	series, err := s.Loader.Series(metric, tags)
+	if err == nil && s.options.Observer != nil {
+		s.options.Observer.Series(metric, tags)
+	}
+	return series, err
 }
 
 func (s *sink) Add(series engine.Series, at time.Time, value engine.Value, ttl time.Duration) error {
 	if err := s.Loader.Add(series, at, value, ttl); err != nil {
 		return err
+	}
+	if s.options.Observer != nil {
+		s.options.Observer.Point(at)
 	}
 	if s.previewing() {
 		s.options.Preview.add(s.shown, at, value)

@@ -36,7 +36,7 @@ func finish(ctx context.Context, s sam, open opener, out io.Writer) error {
 	if err := printFirstToken(ctx, bucket, out); err != nil {
 		return err
 	}
-	if options != wanted { // a deploy that shortened the retention would destroy data
+	if stackoptions.Format(options) != stackoptions.Format(wanted) { // a deploy that shortened the retention would destroy data
 		fmt.Fprintf(out, "\nThe default table existed, and keeps its options. The stack's parameters say:\n  %s\n"+
 			"To change the table: bin/casement table set default --store s3://%s\n", stackoptions.Format(wanted), stack.bucket)
 	}

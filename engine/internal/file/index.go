@@ -133,6 +133,11 @@ type Stretch struct {
 	blocks   []blockRef
 }
 
+// rowsIn returns those of the stretch's rows that lie in one of its blocks.
+func (s *Stretch) rowsIn(b *blockRef) (from, to int64) {
+	return max(b.firstRow, s.firstRow), min(b.firstRow+b.rows, s.firstRow+s.Rows)
+}
+
 // blockRef is what must be known of a block to decide on it, and to fetch it.
 type blockRef struct {
 	extent

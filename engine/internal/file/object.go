@@ -36,6 +36,7 @@ type Object struct {
 	reader           *Reader
 	directory, terms []fence
 	body             extent
+	footerOffset     int64
 	ending           []byte // what should follow the body
 	tail             []byte // the object's last bytes, if they were worth keeping
 }
@@ -94,7 +95,7 @@ func (o *Object) readRoot(ctx context.Context) (err error) {
 		return Damaged(o.Key, "root", err)
 	}
 	var directoryErr, termsErr error
-	o.Summary, o.body = r.summary, r.body
+	o.Summary, o.body, o.footerOffset = r.summary, r.body, r.footerOffset
 	o.directory, directoryErr = decodeFences(r.directory)
 	o.terms, termsErr = decodeFences(r.terms)
 	o.ending, err = r.appendEnding(nil, text)
@@ -180,10 +181,10 @@ func (o *Object) decodeIndexPageAt(x extent, data []byte) (*indexPage, error) {
 	return page, nil
 }
 
-// directoryExtents returns the pages that may hold the metrics from first to last.
-func (o *Object) directoryExtents(first, last string) (extents []extent) {
-	for i := range o.directory {
-		if f := &o.directory[i]; f.first.metric <= last && first <= f.last.metric {
+// extentsOf returns the pages that may hold the metrics from first to last.
+func extentsOf(fences []fence, first, last string) (extents []extent) {
+	for i := range fences {
+		if f := &fences[i]; f.first.metric <= last && first <= f.last.metric {
 			extents = append(extents, f.extent)
 		}
 	}
@@ -202,7 +203,7 @@ func (o *Object) Stretches(ctx context.Context, metric string) iter.Seq2[*Stretc
 
 func (o *Object) stretches(ctx context.Context, first, last string) iter.Seq2[*Stretch, error] {
 	return func(yield func(*Stretch, error) bool) {
-		for page, err := range o.indexPages(ctx, o.directoryExtents(first, last)) {
+		for page, err := range o.indexPages(ctx, extentsOf(o.directory, first, last)) {
 			if err != nil {
 				yield(nil, err)
 				return

@@ -1,6 +1,12 @@
 package file
 
-import "github.com/RoaringBitmap/roaring/v2"
+import (
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/casementdb/casement/engine/internal/model"
+)
 
 // Postings are runs of row numbers: the gap since the last run, doubled, plus
 // one if a length follows. A value with one row costs about three bytes, where
@@ -44,4 +50,85 @@ func addPostings(rows *roaring.Bitmap, postings []byte, limit int64) error {
 	}
 	rows.AddMany(lone)
 	return d.err
+}
+
+// runReader steps through postings.
+type runReader struct {
+	d        decoder
+	from, to int64
+}
+
+func newRunReader(postings []byte) runReader { return runReader{d: decoder{rest: postings}} }
+
+// next moves to the next run, and reports whether there is one.
+func (r *runReader) next() bool {
+	if !r.d.more() {
+		return false
+	}
+	head, length := r.d.count(), int64(1)
+	if head&1 != 0 {
+		length = r.d.count()
+	}
+	r.from = r.to + head>>1
+	r.to = r.from + length
+	return true
+}
+
+// eachRowOfTerms turns a stretch's sorted terms back into the tags of its rows. Each
+// term waits in the list of the row at which its next run begins.
+func eachRowOfTerms(terms []term, firstRow, rows int64, visit func([]model.Tag)) error {
+	if rows < 0 || rows > stretchRows {
+		return errMalformed
+	}
+	type waiter struct {
+		runs         runReader
+		name, behind int32 // terms count from 1 in the lists
+	}
+	type current struct {
+		model.Tag
+		name  int32
+		until int64
+	}
+	waiters, lists := make([]waiter, len(terms)), make([]int32, rows)
+	wait := func(i int32) bool {
+		w := &waiters[i]
+		before := max(w.runs.to, firstRow)
+		if !w.runs.next() {
+			return true
+		}
+		if w.runs.d.err != nil || w.runs.from < before || w.runs.to <= w.runs.from || w.runs.to > firstRow+rows {
+			return false
+		}
+		w.behind, lists[w.runs.from-firstRow] = lists[w.runs.from-firstRow], i+1
+		return true
+	}
+	var name int32
+	for i, t := range terms {
+		if i > 0 && t.tag != terms[i-1].tag {
+			name++
+		}
+		if waiters[i] = (waiter{runs: newRunReader(t.postings), name: name}); !wait(int32(i)) {
+			return errMalformed
+		}
+	}
+
+	var open []current // sorted by name
+	var tags []model.Tag
+	for row := firstRow; row < firstRow+rows; row++ {
+		open = slices.DeleteFunc(open, func(c current) bool { return c.until <= row })
+		for next := lists[row-firstRow]; next > 0; {
+			i, w := next-1, &waiters[next-1]
+			at, _ := slices.BinarySearchFunc(open, w.name, func(c current, name int32) int { return int(c.name - name) })
+			open = slices.Insert(open, at, current{model.Tag{Name: terms[i].tag, Value: terms[i].value}, w.name, w.runs.to})
+			if next = w.behind; !wait(i) {
+				return errMalformed
+			}
+		}
+		tags = tags[:0]
+		for _, c := range open {
+			tags = append(tags, c.Tag)
+		}
+		visit(tags)
+	}
+	return nil
 }

@@ -17,6 +17,8 @@ type Selection struct {
 	filter model.Filter
 	slices []rowSlice
 	rows   *roaring.Bitmap // those that pass the filter by the terms
+
+	inRange, indexPages int64
 }
 
 // rowSlice is consecutive rows of one block.
@@ -54,14 +56,14 @@ func termRanges(metric string, m *model.Matcher) []keyRange {
 
 // MayHold reports whether the root leaves room for points of a metric in r.
 func (o *Object) MayHold(metric string, r model.Range) bool {
-	return o.Range.Overlaps(r) && len(o.directoryExtents(metric, metric)) > 0
+	return o.Range.Overlaps(r) && len(extentsOf(o.directory, metric, metric)) > 0
 }
 
 // Select finds a metric's rows in the directory (phase 1), and those of them
 // that pass the filter in the terms (phase 2). It fetches both at once.
 func (o *Object) Select(ctx context.Context, metric string, filter model.Filter, within model.Range) (*Selection, error) {
 	s := &Selection{object: o, metric: metric, filter: filter}
-	extents := o.directoryExtents(metric, metric)
+	extents := extentsOf(o.directory, metric, metric)
 	ranges := make([][]keyRange, len(filter))
 	passed := make([]*roaring.Bitmap, len(filter))
 	for i := range filter {
@@ -69,6 +71,8 @@ func (o *Object) Select(ctx context.Context, metric string, filter model.Filter,
 	}
 	extents = append(extents, o.termExtents(metric, slices.Concat(ranges...))...)
 	slices.SortFunc(extents, func(a, b extent) int { return cmp.Compare(a.offset, b.offset) })
+
+	s.indexPages = int64(len(extents))
 
 	var stretches []Stretch
 	for page, err := range o.indexPages(ctx, extents) {
@@ -123,6 +127,7 @@ func (s *Selection) addStretch(stretch *Stretch, within model.Range) {
 	if !stretch.Range.Overlaps(within) {
 		return
 	}
+	s.inRange += stretch.Rows
 	match := matchByTags
 	var passed roaring.IntPeekable
 	if len(s.filter) == 0 {
@@ -132,7 +137,7 @@ func (s *Selection) addStretch(stretch *Stretch, within model.Range) {
 	}
 	for i := range stretch.blocks {
 		b := &stretch.blocks[i]
-		from, to := max(b.firstRow, stretch.firstRow), min(b.firstRow+b.rows, stretch.firstRow+stretch.Rows)
+		from, to := stretch.rowsIn(b)
 		if match == matchByTerms {
 			if passed.AdvanceIfNeeded(uint32(from)); !passed.HasNext() {
 				return
@@ -160,6 +165,33 @@ func (o *Object) SelectAll(ctx context.Context, fromRow int64) (*Selection, erro
 		}
 	}
 	return s, nil
+}
+
+// Census is how much of an object a Select went through.
+type Census struct {
+	InRange, Matched   int64 // rows
+	IndexPages, Blocks int64
+}
+
+// Count takes the selection's census. It fetches the blocks whose rows have no terms.
+func (s *Selection) Count(ctx context.Context) (Census, error) {
+	census := Census{InRange: s.inRange, IndexPages: s.indexPages, Blocks: int64(len(s.slices))}
+	byTags := Selection{object: s.object, metric: s.metric, filter: s.filter}
+	for _, slice := range s.slices {
+		switch slice.match {
+		case matchAll:
+			census.Matched += slice.to - slice.from
+		case matchByTerms:
+			census.Matched += int64(s.rows.Rank(uint32(slice.to-1))-s.rows.Rank(uint32(slice.from))) + 1 // from is one of them
+		case matchByTags:
+			byTags.slices = append(byTags.slices, slice)
+		}
+	}
+	for cursor := byTags.Cursor(CursorOptions{ReadAhead: byTags.Bytes()}); ; census.Matched++ {
+		if _, found, err := cursor.nextRow(ctx); !found {
+			return census, err
+		}
+	}
 }
 
 // Empty reports whether no row can match.

@@ -96,13 +96,17 @@ func (b *Batch) emptyBut(id SeriesID) SeriesID {
 	return b.intern(append(b.chars, old.chars[kept.start:kept.end]...), int(kept.tags-kept.start))
 }
 
-// Series checks a metric and its tags, which it sorts, and returns their ID.
+// Series checks a metric and its tags, which it reorders, and returns their ID.
 func (b *Batch) Series(metric string, tags []model.Tag) (SeriesID, error) {
 	if err := model.CheckMetric(metric); err != nil {
 		return 0, err
 	}
 	if b.Bytes() > maxBatchBytes {
 		return 0, errBatchFull
+	}
+	tags, err := guardTags(&b.state.Options, tags)
+	if err != nil {
+		return 0, err
 	}
 	chars, err := model.AppendTags(append(b.chars, metric...), tags)
 	if err != nil {

@@ -1,8 +1,10 @@
 package layout
 
 import (
+	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/internal/fault"
@@ -13,6 +15,8 @@ const (
 	// inside the years that a key can spell.
 	maxWindowSize = 366 * model.Day
 	maxPartitions = 64
+	// maxGuardedTags bounds each list of tags, which every series is held against.
+	maxGuardedTags = 100
 )
 
 // Options are a table's settings. engine.Options has the same fields, and
@@ -25,6 +29,15 @@ type Options struct {
 	TimestampResolution time.Duration
 	Partitions          int
 	TimeZone            string
+	RejectTags          []string
+	DropTags            []string
+	MaxTags             int
+}
+
+// Clone returns options that share no memory with o.
+func (o Options) Clone() Options {
+	o.RejectTags, o.DropTags = slices.Clone(o.RejectTags), slices.Clone(o.DropTags)
+	return o
 }
 
 // DefaultOptions returns the options of a table for which nobody chose any.
@@ -64,6 +77,24 @@ func (o Options) Check() error {
 	}
 	if _, err := model.LoadZone(o.TimeZone); err != nil {
 		return fault.Invalidf("time_zone: %w", err)
+	}
+	return o.checkGuards()
+}
+
+func (o Options) checkGuards() error {
+	if o.MaxTags < 0 || o.MaxTags > model.MaxTags {
+		return fault.Invalidf("max_tags is %d; it must be from 1 to %d, or 0 for no guard", o.MaxTags, model.MaxTags)
+	}
+	if max(len(o.RejectTags), len(o.DropTags)) > maxGuardedTags {
+		return fault.Invalidf("reject_tags and drop_tags may each have %d names", maxGuardedTags)
+	}
+	for _, name := range slices.Concat(o.RejectTags, o.DropTags) {
+		if name == "" || len(name) > model.MaxNameBytes || !utf8.ValidString(name) {
+			return fault.Invalidf("%.40q, in reject_tags or drop_tags, cannot be the name of a tag", name)
+		}
+		if slices.Contains(o.RejectTags, name) && slices.Contains(o.DropTags, name) {
+			return fault.Invalidf("the tag %q is in both reject_tags and drop_tags: choose one", name)
+		}
 	}
 	return nil
 }

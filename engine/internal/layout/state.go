@@ -84,6 +84,9 @@ type storedState struct {
 	TimestampResolution string    `json:"timestamp_resolution"`
 	Partitions          int       `json:"partitions"`
 	TimeZone            string    `json:"time_zone"`
+	RejectTags          []string  `json:"reject_tags,omitempty"`
+	DropTags            []string  `json:"drop_tags,omitempty"`
+	MaxTags             int       `json:"max_tags,omitzero"`
 	WindowSizes         []seconds `json:"window_sizes"`
 	ExpiredBefore       *int64    `json:"expired_before,omitzero"`
 }
@@ -109,6 +112,7 @@ func (s *State) stored() storedState {
 		Retention: seconds(o.Retention), MaxFutureWindow: seconds(o.MaxFutureWindow),
 		TimestampResolution: FormatResolution(o.TimestampResolution),
 		Partitions:          o.Partitions, TimeZone: o.TimeZone,
+		RejectTags: o.RejectTags, DropTags: o.DropTags, MaxTags: o.MaxTags,
 	}
 	for _, size := range s.Sizes {
 		stored.WindowSizes = append(stored.WindowSizes, seconds(size))
@@ -125,6 +129,7 @@ func (stored *storedState) state() (*State, error) {
 		WindowSize: time.Duration(stored.WindowSize), FreezeAfter: time.Duration(stored.FreezeAfter),
 		Retention: time.Duration(stored.Retention), MaxFutureWindow: time.Duration(stored.MaxFutureWindow),
 		TimestampResolution: resolution, Partitions: stored.Partitions, TimeZone: stored.TimeZone,
+		RejectTags: stored.RejectTags, DropTags: stored.DropTags, MaxTags: stored.MaxTags,
 	})
 	s.revision = stored.Revision
 	for _, size := range stored.WindowSizes {

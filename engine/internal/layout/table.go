@@ -191,7 +191,7 @@ func (t *Table) SetOptions(ctx context.Context, change func(*Options)) error {
 	for {
 		var announced time.Duration
 		_, err := t.Update(ctx, func(s *State) (bool, error) {
-			options := s.Options
+			options := s.Options.Clone()
 			change(&options)
 			if err := s.checkChange(options); err != nil {
 				return false, err
@@ -200,7 +200,7 @@ func (t *Table) SetOptions(ctx context.Context, change func(*Options)) error {
 			if size := options.WindowSize; size != s.Options.WindowSize && size != known && !s.coversSize(size) {
 				announced = size
 			} else {
-				announced, s.Options = 0, options
+				announced, s.Options = 0, options.Clone()
 			}
 			s.addSize(options.WindowSize)
 			return true, nil

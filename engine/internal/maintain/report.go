@@ -21,6 +21,7 @@ type WindowReport struct {
 	Stage   Stage
 	Objects int
 	Bytes   int64
+	Late    bool
 	Reason  string
 }
 
@@ -45,7 +46,7 @@ func (m *Maintainer) Windows(ctx context.Context) ([]WindowReport, error) {
 		if err != nil {
 			return nil, err
 		}
-		report := WindowReport{Window: w.Window, Stage: m.stage(state, w), Objects: len(w.Objects)}
+		report := WindowReport{Window: w.Window, Stage: m.stage(state, w), Objects: len(w.Objects), Late: hasLateData(w)}
 		for _, o := range w.Objects {
 			report.Bytes += o.Size
 		}
@@ -59,7 +60,7 @@ func (m *Maintainer) Windows(ctx context.Context) ([]WindowReport, error) {
 			report.Reason = "its answers lack " + quarantined[setAside].Key
 		case report.Stage != Future && outsized(state, w.Window):
 			report.Reason = "to be moved into windows of " + model.FormatDuration(state.Options.WindowSize)
-		case report.Stage == Freezing && hasLateData(w):
+		case report.Stage == Freezing && report.Late:
 			report.Reason = "late data: sealed again once it has paused for " + model.FormatDuration(protocol.SettleTime)
 		}
 		reports = append(reports, report)

@@ -90,21 +90,11 @@ func (n *nameSet) settle() {
 }
 
 func (s *Scanner) addMetrics(ctx context.Context, names *nameSet, unit model.Unit, w layout.Window, prefix string, summary bool) error {
-	windows := []layout.Window{w}
-	for try := 1; ; try++ {
+	return s.relisting(ctx, unit, w, func(windows []layout.Window) (again bool, _ error) {
 		err := s.addDirectories(ctx, names, unit, windows, prefix)
-		if !errors.Is(err, store.ErrNotFound) && (!summary || try > 1 || !spoilt(err)) {
-			return err
-		}
-		if try == layout.Tries {
-			return s.table.BacklogError(w, "they keep being replaced during the read")
-		}
-		listing, err := s.table.List(ctx, w.Range(unit), layout.Visible)
-		if err != nil {
-			return err
-		}
-		windows = listing.Windows
-	}
+		again, summary = errors.Is(err, store.ErrNotFound) || summary && spoilt(err), false
+		return again, err
+	})
 }
 
 func (s *Scanner) addDirectories(ctx context.Context, names *nameSet, unit model.Unit, windows []layout.Window, prefix string) error {

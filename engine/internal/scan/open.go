@@ -172,3 +172,21 @@ func (s *Scanner) openLive(ctx context.Context, unit model.Unit, windows []layou
 	}
 	return files, nil
 }
+
+// relisting reads a window, and then what lies in its place for as long as read asks again.
+func (s *Scanner) relisting(ctx context.Context, unit model.Unit, w layout.Window, read func([]layout.Window) (again bool, _ error)) error {
+	windows := []layout.Window{w}
+	for try := 1; ; try++ {
+		if again, err := read(windows); !again {
+			return err
+		}
+		if try == layout.Tries {
+			return s.table.BacklogError(w, "they keep being replaced during the read")
+		}
+		listing, err := s.table.List(ctx, w.Range(unit), layout.Visible)
+		if err != nil {
+			return err
+		}
+		windows = listing.Windows
+	}
+}

@@ -1,6 +1,6 @@
 // Package scan reads a metric's live points: it lists the windows of a range,
 // matches row keys in each object, fetches their blocks and merges them. It
-// imports model, protocol, layout, catalog, merge, file and store.
+// imports model, protocol, layout, catalog, merge, file, trace and store.
 //
 // A range is read as spans, each a stretch of time over which the same windows
 // lie. Spans are independent, so one whose objects were replaced meanwhile is
@@ -17,6 +17,7 @@ import (
 	"github.com/casementdb/casement/engine/internal/file"
 	"github.com/casementdb/casement/engine/internal/layout"
 	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/internal/trace"
 )
 
 // growth is how fast a read that may stop early widens its steps.
@@ -65,6 +66,8 @@ type view struct {
 
 // list lists windows and deletes in one round trip.
 func (s *Scanner) list(ctx context.Context, metric string, r model.Range, scope layout.Scope) (*view, error) {
+	ctx, leave := trace.Enter(ctx, trace.List)
+	defer leave()
 	v := &view{began: s.table.Process.Now()}
 	var listErr, tombstonesErr error
 	var tombstones sync.WaitGroup
@@ -74,6 +77,11 @@ func (s *Scanner) list(ctx context.Context, metric string, r model.Range, scope 
 	if listErr != nil {
 		return nil, listErr
 	}
+	trace.Add(ctx, func(c *trace.Counts) {
+		for _, w := range v.Windows {
+			c.Windows, c.Objects = c.Windows+1, c.Objects+int64(len(w.Objects))
+		}
+	})
 	return v, tombstonesErr
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/casementdb/casement/engine/internal/merge"
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/internal/protocol"
+	"github.com/casementdb/casement/engine/internal/trace"
 	"github.com/casementdb/casement/engine/store"
 	"github.com/casementdb/casement/internal/fault"
 )
@@ -57,6 +58,8 @@ func (s *Span) listed() (objects int) {
 }
 
 func (s *Span) makePlan(ctx context.Context) error {
+	ctx, leave := trace.Enter(ctx, trace.Match)
+	defer leave()
 	files, err := s.scanner.openLive(ctx, s.view.State.Unit, s.windows)
 	if err != nil {
 		return err
@@ -78,6 +81,9 @@ func (s *Span) makePlan(ctx context.Context) error {
 		} else {
 			p.selections[i], err = f.Select(ctx, req.Metric, req.Filter, s.times)
 		}
+		if err == nil && trace.On(ctx) {
+			err = explain(ctx, p.selections[i])
+		}
 		return err
 	})
 	if err != nil {
@@ -88,7 +94,20 @@ func (s *Span) makePlan(ctx context.Context) error {
 	return nil
 }
 
+func explain(ctx context.Context, selection *file.Selection) error {
+	census, err := selection.Count(ctx)
+	trace.Add(ctx, func(c *trace.Counts) {
+		c.RowKeys, c.Matched, c.Pages = c.RowKeys+census.InRange, c.Matched+census.Matched, c.Pages+census.IndexPages
+	})
+	ctx, leave := trace.Enter(ctx, trace.Read)
+	defer leave()
+	trace.Add(ctx, func(c *trace.Counts) { c.Pages += census.Blocks })
+	return err
+}
+
 func (s *Span) startCursors(ctx context.Context, within model.Range, resuming bool) ([]*file.Cursor, error) {
+	ctx, leave := trace.Enter(ctx, trace.Read)
+	defer leave()
 	p := s.plan
 	options := file.CursorOptions{
 		Within:    within,
@@ -163,6 +182,8 @@ func (s *Span) readFrom(ctx context.Context, within model.Range, position *merge
 			return err
 		}
 	}
+	ctx, leave := trace.Enter(ctx, trace.Read)
+	defer leave()
 	release, err := s.scanner.objects.Admit(ctx, s.plan.workingBytes(s.scanner.readAhead()))
 	if err != nil {
 		return err

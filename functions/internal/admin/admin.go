@@ -1,5 +1,5 @@
-// Package admin is the function that deletes, and keeps metadata and roll-up
-// tasks. The gateway sends it every path that has no route of its own.
+// Package admin is the function that deletes, keeps metadata and roll-up tasks, and
+// serves the console. The gateway sends it every path that has no route of its own.
 package admin
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/casementdb/casement/functions/internal/peer"
 	"github.com/casementdb/casement/functions/internal/queue"
 	"github.com/casementdb/casement/internal/api/admin"
+	"github.com/casementdb/casement/internal/api/console"
 	"github.com/casementdb/casement/internal/api/rollups"
 	"github.com/casementdb/casement/internal/jobs"
 	"github.com/casementdb/casement/internal/rollup"
@@ -43,7 +44,8 @@ func New(env *function.Env, queues queue.API, peers peer.API) function.Handler {
 		admin.ScheduleRoutes(env.DB, jobs.Names()),
 		rollups.Routes(env.DB, rollup.New(env.DB, env.Bucket), rollUpSoon),
 	)
-	return gateway.Handler(passingOn(env, peers, gateway.Adapt(gateway.API(env, gateway.Writing(env, routes...)...))))
+	routes = append(gateway.Writing(env, routes...), console.Routes(env.Presigner)...)
+	return gateway.Handler(passingOn(env, peers, gateway.Adapt(gateway.API(env, routes...))))
 }
 
 // passingOn offers the other functions a path that is unknown here, if only a

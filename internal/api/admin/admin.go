@@ -1,14 +1,10 @@
 // Package admin holds the HTTP handlers that delete points, keep metadata, and
-// report on windows and jobs. It imports route, metadata, the wire formats and
+// report on tables, windows and jobs. It imports route, metadata, the wire formats and
 // the engine.
 package admin
 
 import (
-	"maps"
 	"net/http"
-	"net/url"
-	"slices"
-	"strings"
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/api/route"
@@ -20,9 +16,11 @@ import (
 func Routes(db *engine.DB, deleted func(table string)) []route.Route {
 	h := handlers{db, deleted}
 	return []route.Route{
-		{Method: http.MethodPost, Path: "/api/v1/datapoints/delete", Scope: route.Admin, Handler: taking(h.deletePoints, dryRunParameter, "precision")},
-		{Method: http.MethodDelete, Path: "/api/v1/metric/{name...}", Scope: route.Admin, Handler: taking(h.deleteMetric, dryRunParameter)},
-		{Method: http.MethodGet, Path: "/api/v1/windows", Scope: route.Read, Handler: taking(h.windows)},
+		{Method: http.MethodPost, Path: "/api/v1/datapoints/delete", Scope: route.Admin, Handler: route.Taking(h.deletePoints, dryRunParameter, "precision")},
+		{Method: http.MethodDelete, Path: "/api/v1/metric/{name...}", Scope: route.Admin, Handler: route.Taking(h.deleteMetric, dryRunParameter)},
+		{Method: http.MethodGet, Path: "/api/v1/windows", Scope: route.Read, Handler: route.Taking(h.windows)},
+		{Method: http.MethodGet, Path: "/api/v1/table", Scope: route.Read, Handler: route.Taking(h.options)},
+		{Method: http.MethodGet, Path: "/api/v1/tables", Scope: route.Read, AllTables: true, Handler: route.Taking(h.tables)},
 		{Method: http.MethodGet, Path: "/api/v1/datapoints/index", Scope: route.Admin, Handler: h.index},
 	}
 }
@@ -43,30 +41,6 @@ type handlers struct {
 	deleted func(table string)
 }
 
-// taking refuses any query parameter but the given ones, or a misspelt dry run
-// would be a real one.
-func taking(handle route.Handler, parameters ...string) route.Handler {
-	known := "none"
-	if len(parameters) > 0 {
-		known = "only " + strings.Join(parameters, " and ")
-	}
-	return func(w http.ResponseWriter, r *http.Request) error {
-		given, err := url.ParseQuery(r.URL.RawQuery) // URL.Query would drop what it cannot read
-		if err != nil {
-			return route.Errorf(http.StatusBadRequest, "the URL's parameters cannot be read: %v", err)
-		}
-		for _, name := range slices.Sorted(maps.Keys(given)) {
-			if !slices.Contains(parameters, name) {
-				return route.Errorf(http.StatusBadRequest, "the URL has the unknown parameter %.40q; this route takes %s", name, known)
-			}
-			if len(given[name]) > 1 {
-				return route.Errorf(http.StatusBadRequest, "the URL has the parameter %s twice: give it once", name)
-			}
-		}
-		return handle(w, r)
-	}
-}
-
 // index has nothing to rebuild: each object is written with its own.
 func (h handlers) index(w http.ResponseWriter, r *http.Request) error {
 	if _, err := route.Table(h.db, r); err != nil {
@@ -85,4 +59,24 @@ func (h handlers) windows(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return route.JSON(w, windows)
+}
+
+func (h handlers) options(w http.ResponseWriter, r *http.Request) error {
+	table, err := route.Table(h.db, r)
+	if err != nil {
+		return err
+	}
+	options, err := report.Options(r.Context(), table)
+	if err != nil {
+		return err
+	}
+	return route.JSON(w, options)
+}
+
+func (h handlers) tables(w http.ResponseWriter, r *http.Request) error {
+	names, err := h.db.Tables(r.Context())
+	if err != nil {
+		return err
+	}
+	return route.Results(w, names)
 }

@@ -1,6 +1,6 @@
 // Package query holds the HTTP handlers that read: queries, tags, metric names,
-// features, the version and health. It imports route, the wire formats and the
-// engine.
+// the tag report, features, the version and health. It imports route, tagreport, the
+// wire formats and the engine.
 package query
 
 import (
@@ -35,6 +35,7 @@ func RoutesWithSaver(db *engine.DB, save kairos.Saver) []route.Route {
 		{Method: http.MethodGet, Path: "/api/v1/metricnames", Scope: route.Read, Handler: h.list(metricNames)},
 		{Method: http.MethodGet, Path: "/api/v1/tagnames", Scope: route.Read, Handler: h.list(tagNames)},
 		{Method: http.MethodGet, Path: "/api/v1/tagvalues", Scope: route.Read, Handler: h.list(tagValues)},
+		{Method: http.MethodGet, Path: "/api/v1/tags/report", Scope: route.Read, Handler: h.tagReport()},
 		{Method: http.MethodGet, Path: "/api/v1/admin/runningqueries", Scope: route.Admin, Handler: h.runningQueries},
 		{Method: http.MethodGet, Path: "/api/v1/admin/killquery/{hash}", Scope: route.Admin, Handler: h.killQuery},
 		{Method: http.MethodGet, Path: "/api/v1/version", Scope: route.Read, Handler: h.version},

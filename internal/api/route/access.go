@@ -13,6 +13,7 @@ type Scope = token.Scope
 // The scopes of routes.
 const (
 	Public Scope = "public" // needs no token
+	Static Scope = "static" // holds no data, so any site may link to it
 	Read         = token.Read
 	Write        = token.Write
 	Admin        = token.Admin

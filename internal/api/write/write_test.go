@@ -48,7 +48,11 @@ func wantValues(t *testing.T, s store.Store, tableName, metric, values string) {
 	}
 	var answer bytes.Buffer
 	query := fmt.Appendf(nil, `{"start_absolute":0,"metrics":[{"name":%q}]}`, metric)
-	if err := kairos.RunQuery(t.Context(), table, query, time.Microsecond, &answer); err != nil || !strings.Contains(answer.String(), `"values":`+values) {
+	request, err := kairos.ParseQuery(query, time.Microsecond, time.Now())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := request.Run(t.Context(), table, nil, &answer); err != nil || !strings.Contains(answer.String(), `"values":`+values) {
 		t.Errorf("read %.500s, %v; want %s", &answer, err, values)
 	}
 }

@@ -7,9 +7,11 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/wire/report"
 )
 
 const (
@@ -30,7 +32,7 @@ func newAnswer(precision time.Duration) *answer {
 	return &answer{precision: precision, page: make([]byte, 0, 1024), room: maxAnswerBytes}
 }
 
-func (a *answer) raw(json string) { a.page = append(a.page, json...) }
+func (a *answer) raw(text string) { a.page = append(a.page, text...) }
 
 func (a *answer) quoted(text string) {
 	a.page, _ = jsontext.AppendQuote(a.page, text) // it replaces invalid UTF-8, which is all that can be done
@@ -75,6 +77,13 @@ func (a *answer) writeTo(w io.Writer) error {
 func (a *answer) result(q *engine.Query, e *echo, result *engine.Result) error {
 	a.raw(`{"sample_size":`)
 	a.page = strconv.AppendInt(a.page, result.SampleSize, 10)
+	if result.Explanation != nil {
+		explanation, err := json.Marshal(report.Explain(result.Explanation))
+		if err != nil {
+			return err
+		}
+		a.raw(`,"explain":` + string(explanation))
+	}
 	a.raw(`,"results":[`)
 	groups := result.Groups
 	if len(groups)+len(e.splits) == 0 { // clients read results[0] unguarded

@@ -83,15 +83,6 @@ func (r *Request) RunTags(ctx context.Context, table *engine.Table, w io.Writer)
 	return a.writeTo(w)
 }
 
-// RunQuery reads and runs a query for a caller that may write to the table.
-func RunQuery(ctx context.Context, table *engine.Table, body []byte, precision time.Duration, w io.Writer) error {
-	request, err := ParseQuery(body, precision, time.Now())
-	if err != nil {
-		return err
-	}
-	return request.Run(ctx, table, SaveToTable, w)
-}
-
 func (r *Request) answerEach(run func(*answer, *engine.Query, *echo) error) (*answer, error) {
 	a := newAnswer(r.precision)
 	a.raw(`{"queries":[`)

@@ -16,6 +16,7 @@ type queryParser struct {
 	now        time.Time
 	start, end *time.Time
 	zone       *time.Location
+	explain    bool
 
 	// Of the metric that is being read.
 	name string
@@ -40,6 +41,7 @@ func readQuery(node queryNode, precision time.Duration, now time.Time) (_ *Reque
 		p.end = new(p.end.Add(precision - 1)) // the whole of its last unit
 	}
 	p.zone = root.get("time_zone").zone(root.path)
+	p.explain = root.get("explain").boolean(false)
 	refuseQueryPlugins(root)
 
 	request := &Request{precision: precision}
@@ -85,6 +87,7 @@ func (p *queryParser) metric(f queryField) engine.Query {
 	}
 	q.Filter = parseQueryFilter(f.get("tags"))
 	q.ExcludeTags = f.get("exclude_tags").boolean(false)
+	q.Explain = f.get("explain").boolean(p.explain)
 	if q.Limit = f.get("limit").integer(); q.Limit < 0 {
 		f.failf("%s.limit must be greater than or equal to 0", f.path)
 	}

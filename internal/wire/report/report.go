@@ -1,5 +1,5 @@
 // Package report holds the reports that the command and the HTTP API both give,
-// in their JSON form. It imports only the engine.
+// in their JSON form. It imports the engine and cost.
 package report
 
 import (
@@ -16,6 +16,7 @@ type Window struct {
 	State   engine.WindowState `json:"state"`
 	Objects int                `json:"objects"`
 	Bytes   int64              `json:"bytes"`
+	Late    bool               `json:"late_data,omitzero"`
 	Reason  string             `json:"reason"`
 }
 
@@ -29,7 +30,7 @@ func Windows(ctx context.Context, table *engine.Table) ([]Window, error) {
 	for i, w := range windows {
 		reports[i] = Window{
 			Start: w.Start.UTC().Format(time.RFC3339), Size: engine.FormatDuration(w.Size),
-			State: w.State, Objects: w.Objects, Bytes: w.Bytes, Reason: w.Reason,
+			State: w.State, Objects: w.Objects, Bytes: w.Bytes, Late: w.LateData, Reason: w.Reason,
 		}
 	}
 	return reports, nil

@@ -27,7 +27,11 @@ var needs = map[string]string{
 
 	"PUT /api/v1/uploads/content": "nothing", // but the signature in its URL
 
-	"GET /metrics": "read on all tables",
+	"GET /{$}":            "nothing",
+	"GET /console/{file}": "nothing",
+
+	"GET /metrics":       "read on all tables",
+	"GET /api/v1/tables": "read on all tables",
 
 	"GET /api/v1/datapoints/query":                      "read",
 	"POST /api/v1/datapoints/query":                     "read",
@@ -37,6 +41,8 @@ var needs = map[string]string{
 	"GET /api/v1/metricnames":                           "read",
 	"GET /api/v1/tagnames":                              "read",
 	"GET /api/v1/tagvalues":                             "read",
+	"GET /api/v1/tags/report":                           "read",
+	"GET /api/v1/table":                                 "read",
 	"GET /api/v1/version":                               "read",
 	"GET /api/v1/windows":                               "read",
 	"GET /api/v1/metadata/{service}":                    "read",
@@ -151,7 +157,7 @@ func testEveryRoute(s site) {
 		for _, r := range s.routes {
 			name := r.Method + " " + r.Path
 			delete(unserved, name)
-			request := r.Method + " " + prefix + wildcard.ReplaceAllString(r.Path, "x")
+			request := r.Method + " " + prefix + wildcard.ReplaceAllString(strings.TrimSuffix(r.Path, "{$}"), "x")
 			if r.AllTables && prefix != "" {
 				s.expect(http.StatusNotFound, s.token(table, token.Admin), request, "")
 				continue

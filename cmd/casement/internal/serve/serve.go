@@ -19,6 +19,7 @@ import (
 	"github.com/casementdb/casement/engine/store"
 	"github.com/casementdb/casement/internal/api"
 	"github.com/casementdb/casement/internal/api/admin"
+	"github.com/casementdb/casement/internal/api/console"
 	"github.com/casementdb/casement/internal/api/query"
 	"github.com/casementdb/casement/internal/api/rollups"
 	"github.com/casementdb/casement/internal/api/route"
@@ -118,6 +119,7 @@ func allRoutes(db *engine.DB, bucket store.Store, runner *rollup.Runner, schedul
 	routes = slices.Concat(routes, admin.MetadataRoutes(db, bucket), admin.ScheduleRoutes(db, scheduled))
 	routes = append(routes, rollups.Routes(db, runner, schedule.RollUpSoon)...)
 	routes = append(routes, uploads.Routes(uploads.Config{DB: db, Bucket: bucket, Presigner: files.presigner, Arrived: files.arrived})...)
+	routes = append(routes, console.Routes(files.presigner)...)
 	return append(routes, metricsRoute(meter))
 }
 

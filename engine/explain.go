@@ -1,0 +1,44 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/casementdb/casement/engine/internal/trace"
+)
+
+// Explanation is what a query did. A row key is a series in one object, so a series
+// counts once for each sealed window, and more often in one that is not yet merged.
+// It also counts again for each 8,192 points.
+type Explanation struct {
+	// Windows and Objects were listed.
+	Windows, Objects int64
+	// RowKeysInRange is the metric's row keys in those objects (phase 1), and
+	// RowKeysMatched those that passed the filter (phase 2).
+	RowKeysInRange, RowKeysMatched int64
+
+	// List finds the objects, Match reads their indexes for both phases, and Read
+	// fetches and aggregates the points.
+	List, Match, Read Effort
+	// Time is that of the whole query. The steps of different windows overlap.
+	Time time.Duration
+}
+
+// Effort is what a step of a query took.
+type Effort struct {
+	// Pages counts the index pages or blocks of points that were needed, cached or not.
+	Pages int64
+	// Gets, Lists and Bytes were asked of the store.
+	Gets, Lists, Bytes int64
+	Time               time.Duration
+}
+
+func newExplanation(t *trace.Trace, took time.Duration) *Explanation {
+	effort := func(c trace.Counts) Effort {
+		return Effort{Pages: c.Pages, Gets: c.Gets, Lists: c.Lists, Bytes: c.Bytes, Time: c.Time}
+	}
+	list, match := t.Of(trace.List), t.Of(trace.Match)
+	return &Explanation{
+		Windows: list.Windows, Objects: list.Objects, RowKeysInRange: match.RowKeys, RowKeysMatched: match.Matched,
+		List: effort(list), Match: effort(match), Read: effort(t.Of(trace.Read)), Time: took,
+	}
+}

@@ -1,0 +1,106 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/casementdb/casement/engine/internal/file"
+	"github.com/casementdb/casement/engine/internal/layout"
+	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/engine/store"
+)
+
+// indexReaders is how many windows have their indexes read at once.
+const indexReaders = 16
+
+// IndexVisitor is engine.IndexVisitor, which explains it.
+type IndexVisitor interface {
+	Metrics() (first, last string)
+	Series(window time.Time, metric string, tags []model.Tag)
+	Size(metric string, points, bytes int64)
+}
+
+// ReadIndexes tells a visitor of the row keys in the windows that reach into r.
+func (s *Scanner) ReadIndexes(ctx context.Context, r model.Range, visitor IndexVisitor) error {
+	listing, err := s.table.List(ctx, r, layout.Visible)
+	if err != nil {
+		return err
+	}
+	read := indexRead{Scanner: s, unit: listing.State.Unit, visitor: visitor}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(indexReaders)
+	for _, w := range listing.Windows {
+		group.Go(func() error { return read.window(ctx, w) })
+	}
+	return group.Wait()
+}
+
+type indexRead struct {
+	*Scanner
+	unit model.Unit
+
+	mu      sync.Mutex
+	visitor IndexVisitor
+}
+
+type metricSize struct {
+	points, bytes int64
+}
+
+// window holds back the sizes until it has read all of a window, since it may have
+// to begin again.
+func (r *indexRead) window(ctx context.Context, w layout.Window) error {
+	var sizes map[string]metricSize
+	err := r.relisting(ctx, r.unit, w, func(windows []layout.Window) (again bool, _ error) {
+		sizes = map[string]metricSize{}
+		files, err := r.openLive(ctx, r.unit, windows)
+		for i := 0; i < len(files) && err == nil; i++ {
+			err = r.object(ctx, files[i], w.StartTime(), sizes)
+		}
+		return errors.Is(err, store.ErrNotFound), err
+	})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for metric, size := range sizes {
+		r.visitor.Size(metric, size.points, size.bytes)
+	}
+	return err
+}
+
+func (r *indexRead) metrics() (first, last string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.visitor.Metrics()
+}
+
+func (r *indexRead) object(ctx context.Context, f *file.Object, window time.Time, sizes map[string]metricSize) error {
+	first, last := r.metrics()
+	release, err := r.objects.Admit(ctx, f.RowKeysMemory(first, last))
+	if err != nil {
+		return err
+	}
+	defer release()
+	for keys, err := range f.RowKeys(ctx, first, last) {
+		if err != nil {
+			return err
+		} else if ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if _, last := r.metrics(); keys.Metric > last {
+			break
+		}
+		r.mu.Lock()
+		err := keys.Each(func(tags []model.Tag) { r.visitor.Series(window, keys.Metric, tags) })
+		r.mu.Unlock()
+		if err != nil {
+			return file.Damaged(f.Key, "terms", err)
+		}
+		size := sizes[keys.Metric]
+		sizes[strings.Clone(keys.Metric)] = metricSize{size.points + keys.Points, size.bytes + keys.Bytes}
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+// The pieces that pages are made of. Strings only ever become text nodes.
+
+/** Makes an element: h('p.note', {title}, 'text', child). Keys with a dash are attributes, the rest properties. */
+export function h(selector, ...rest) {
+  const [tag, ...classes] = selector.split('.');
+  const element = document.createElement(tag);
+  element.classList.add(...classes);
+  const properties = rest[0]?.constructor === Object ? rest.shift() : {};
+  fill(element, ...rest);
+  for (const [key, value] of Object.entries(properties)) {
+    if (key.includes('-') || key === 'list') element.setAttribute(key, value);
+    else element[key] = value;
+  }
+  return element;
+}
+
+/** Replaces an element's children. Lists are flattened, and false and null are left out. */
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter((child) => child !== false && child != null));
+}
+
+export const button = (text, onclick, properties) => h('button', { type: 'button', onclick, ...properties }, text);
+
+export const field = (label, control) => h('label.field', h('span', label), control);
+
+/** Choices are [value, text]. A value that is none of them is added, so that the control shows what is in force. */
+export function select(choices, value, properties) {
+  const all = choices.some(([choice]) => choice === value) ? choices : [...choices, [value, value]];
+  return h('select', { value, ...properties }, all.map(([choice, text]) => h('option', { value: choice }, text)));
+}
+
+const SUGGESTIONS = 200;
+let lists = 0;
+
+/** A text input that offers what suggest(text) returns, or promises. */
+export function completing(suggest, properties) {
+  const list = h('datalist', { id: `list-${++lists}` });
+  const input = h('input', { type: 'text', autocomplete: 'off', autocapitalize: 'off', spellcheck: false, list: list.id, ...properties });
+  const offer = async () => {
+    const typed = input.value;
+    const matching = (await suggest(typed)).filter((text) => text.toLowerCase().includes(typed.toLowerCase()));
+    if (typed === input.value) fill(list, matching.slice(0, SUGGESTIONS).map((value) => h('option', { value })));
+  };
+  input.addEventListener('focus', offer);
+  input.addEventListener('input', offer);
+  return h('span.completing', input, list);
+}
+
+/** Columns are [title, cell(row), class]. */
+export function table(label, columns, rows) {
+  const cell = (tag, kind, content) => h(kind ? `${tag}.${kind}` : tag, content);
+  return h('div.scroll', { tabIndex: 0, role: 'region', 'aria-label': label }, h('table',
+    h('thead', h('tr', columns.map(([title, , kind]) => cell('th', kind, title)))),
+    h('tbody', rows.map((row) => h('tr', columns.map(([, content, kind]) => cell('td', kind, content(row))))))));
+}
+
+/** Pairs are [name, value]. */
+export const facts = (pairs) => h('dl.facts', pairs.map(([name, value]) => h('div', h('dt', name), h('dd', value))));
+
+export const badge = (text, kind) => h('span.badge', { 'data-kind': kind }, text);
+
+export const note = (...content) => h('p.note', ...content);
+
+export const waiting = (text) => h('p.note.waiting', { role: 'status' }, text);
+
+export const problem = (error) => h('div.problem', { role: 'alert' }, (error.messages ?? [error.message]).map((message) => h('p', message)));
+
+/** Shows what make() promises in a place, or why it failed. */
+export async function load(place, make) {
+  place.ariaBusy = 'true';
+  try {
+    fill(place, await make());
+  } catch (error) {
+    if (error.name === 'AbortError') return; // something newer has the place
+    fill(place, problem(error));
+  }
+  place.ariaBusy = null;
+}
+
+export function code(title, text) {
+  const listing = h('pre', { tabIndex: 0 }, text);
+  const copy = button('Copy', async () => {
+    getSelection().selectAllChildren(listing); // a page on plain HTTP has no clipboard
+    await navigator.clipboard?.writeText(text).then(() => { copy.textContent = 'Copied'; }, () => {});
+  }, { 'aria-label': `Copy ${title}` });
+  return h('section.code', h('div.bar', h('h3', title), copy), listing);
+}

@@ -1,0 +1,33 @@
+package route
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// Taking refuses any query parameter but the given ones, or a misspelt dry run
+// would be a real one.
+func Taking(handle Handler, parameters ...string) Handler {
+	known := "none"
+	if len(parameters) > 0 {
+		known = "only " + strings.Join(parameters, " and ")
+	}
+	return func(w http.ResponseWriter, r *http.Request) error {
+		given, err := url.ParseQuery(r.URL.RawQuery) // URL.Query would drop what it cannot read
+		if err != nil {
+			return Errorf(http.StatusBadRequest, "the URL's parameters cannot be read: %v", err)
+		}
+		for _, name := range slices.Sorted(maps.Keys(given)) {
+			if !slices.Contains(parameters, name) {
+				return Errorf(http.StatusBadRequest, "the URL has the unknown parameter %.40q; this route takes %s", name, known)
+			}
+			if len(given[name]) > 1 {
+				return Errorf(http.StatusBadRequest, "the URL has the parameter %s twice: give it once", name)
+			}
+		}
+		return handle(w, r)
+	}
+}
