@@ -86,17 +86,21 @@ func (ls *lanes) commit(ctx context.Context, p *piece) error {
 	}
 }
 
-// withdraw gives up a ticket. The last to leave a group cancels its PUT.
+// withdraw gives up a ticket. The last to leave a group cancels its PUT and waits for
+// that to end, so that a function leaves no request for after its reply.
 func (ls *lanes) withdraw(l *lane, t *ticket) {
 	ls.mu.Lock()
-	g := t.group
+	g, last := t.group, false
 	if g == nil {
 		l.waiting = slices.DeleteFunc(l.waiting, func(other *ticket) bool { return other == t })
 	} else if g.waiters--; g.waiters == 0 {
+		last = true
 		g.cancel()
 	}
 	ls.mu.Unlock()
-	if g != nil {
+	if last {
+		<-t.result
+	} else if g != nil {
 		<-g.encoded
 	}
 }
