@@ -65,6 +65,14 @@ func limitMemory(config engine.Config) {
 	}
 }
 
+// collectOften suits a command whose heap is a few large buffers without pointers.
+// They cost the collector next to nothing, and by default garbage grows to their size.
+func collectOften() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(20)
+	}
+}
+
 // tagValues are the values that --tag allows for each name.
 type tagValues map[string][]string
 

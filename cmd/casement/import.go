@@ -66,6 +66,7 @@ if anything was refused. Importing a file again doubles nothing.`,
 }
 
 func (f *fileImports) run(cmd *cobra.Command, table *engine.Table, profiles importer.Profiles, paths []string) (err error) {
+	collectOften()
 	f.cmd, f.table = cmd, table
 	if f.profile, err = f.settings.baseProfile(cmd, profiles); err != nil {
 		return err

@@ -96,7 +96,7 @@ func (s *sink) decodeParquet(preview *Preview, content io.Reader) (err error) {
 		defer discard()
 		s.source.File = file
 	}
-	s.source.read = 0
+	s.source.read.Store(0)
 	preview.Reading, err = parquetfile.Decode(s.source, s.source.Size, s.options.Profile.Settings, s)
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync/atomic"
 )
 
 // File is an input that can be read more than once.
@@ -39,24 +40,24 @@ func Spool(name string, r io.Reader) (_ File, discard func(), _ error) {
 type source struct {
 	ctx context.Context // of the import that it lasts for
 	File
-	read int64
-	err  error // which is no fault of the file
+	read atomic.Int64 // a sink may ask while a decoder reads ahead
+	err  error        // which is no fault of the file
 }
 
 func (s *source) ReadAt(p []byte, offset int64) (n int, err error) {
 	if err = s.ctx.Err(); err == nil {
 		n, err = s.Content.ReadAt(p, offset)
 	}
-	if s.read += int64(n); err != nil && !errors.Is(err, io.EOF) {
+	if s.read.Add(int64(n)); err != nil && !errors.Is(err, io.EOF) {
 		s.err = err
 	}
 	return n, err
 }
 
-func (s *source) share() float64 { return min(float64(s.read)/float64(max(s.Size, 1)), 1) }
+func (s *source) share() float64 { return min(float64(s.read.Load())/float64(max(s.Size, 1)), 1) }
 
 // fromStart begins the count anew.
 func (s *source) fromStart() *bufio.Reader {
-	s.read = 0
+	s.read.Store(0)
 	return bufio.NewReaderSize(io.NewSectionReader(s, 0, s.Size), headBytes)
 }

@@ -57,7 +57,7 @@ func (u *unzipper) Read(p []byte) (n int, err error) {
 		return 0, u.err
 	}
 	n, err = u.zipped.Read(p)
-	if u.unzipped += int64(n); u.unzipped > gzipAllowance+maxGzipRatio*u.from.read {
+	if u.unzipped += int64(n); u.unzipped > gzipAllowance+maxGzipRatio*u.from.read.Load() {
 		u.err = fault.Invalidf("the gzip unzips to over %d times its size, which is the limit: if it is what you meant to send, unzip it first", maxGzipRatio)
 	} else {
 		u.err = u.explain(err)

@@ -95,26 +95,52 @@ func (b *Batch) sortedRows() [][]uint32 {
 		func(i uint32) string { return b.key(b.series[i]).Metric },
 		func(i uint32) string { return string(b.key(b.series[i]).Tags) })
 
-	rows := make([][]uint32, 0, len(byKey))
+	rows, sorter := make([][]uint32, 0, len(byKey)), timeSorter{points: b.points}
 	for _, series := range byKey {
 		for s := kinds * series.ID; s < kinds*(series.ID+1); s++ {
 			if row := order[ends[s]:ends[s+1]]; len(row) > 0 {
-				rows = append(rows, b.sortByTime(row))
+				rows = append(rows, sorter.sort(row))
 			}
 		}
 	}
 	return rows
 }
 
-// sortByTime sorts one series' points, and keeps the last to arrive of each time.
-func (b *Batch) sortByTime(row []uint32) []uint32 {
-	if len(row) == 1 {
+// timeSorter sorts copies of the times, since the points lie scattered in the batch.
+type timeSorter struct {
+	points []point
+	timed  []timedIndex
+}
+
+type timedIndex struct {
+	time  model.Time
+	index uint32
+}
+
+// sort orders one series' points, and keeps the last to arrive of each time.
+func (s *timeSorter) sort(row []uint32) []uint32 {
+	ascending := 1
+	for ascending < len(row) && s.points[row[ascending-1]].time < s.points[row[ascending]].time {
+		ascending++
+	}
+	if ascending == len(row) {
 		return row
 	}
-	slices.SortFunc(row, func(x, y uint32) int {
-		return cmp.Or(cmp.Compare(b.points[x].time, b.points[y].time), cmp.Compare(y, x))
+	s.timed = slices.Grow(s.timed[:0], len(row))
+	for _, index := range row {
+		s.timed = append(s.timed, timedIndex{s.points[index].time, index})
+	}
+	slices.SortFunc(s.timed, func(x, y timedIndex) int {
+		if x.time != y.time {
+			return cmp.Compare(x.time, y.time)
+		}
+		return cmp.Compare(y.index, x.index)
 	})
-	return slices.CompactFunc(row, func(x, y uint32) bool { return b.points[x].time == b.points[y].time })
+	row = row[:0]
+	for _, t := range slices.CompactFunc(s.timed, func(x, y timedIndex) bool { return x.time == y.time }) {
+		row = append(row, t.index)
+	}
+	return row
 }
 
 const warmRows = 32

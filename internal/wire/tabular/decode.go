@@ -23,7 +23,8 @@ import (
 )
 
 // Decode gives the points of a CSV or TSV file to sink, as intake.FileSink asks.
-// The Reading is of use after an error too.
+// The sink is called from another goroutine, while r is read. The Reading is of
+// use after an error too.
 func Decode(r io.Reader, settings Settings, sink intake.FileSink) (Reading, error) {
 	if err := settings.Validate(); err != nil {
 		return Reading{}, err
@@ -31,21 +32,29 @@ func Decode(r io.Reader, settings Settings, sink intake.FileSink) (Reading, erro
 	encoding, _ := settings.encoding()
 	r = transform.NewReader(r, unicode.BOMOverride(encoding.NewDecoder()))
 
+	d := decoder{settings: settings}
+	err := overlap(direct{sink}, func(to outlet) error {
+		d.sink = to
+		return d.read(r)
+	})
+	return d.reading, err
+}
+
+func (d *decoder) read(r io.Reader) error {
 	var h head
 	h.text, h.end = fill(r, nil)
-	d := decoder{settings: settings, sink: sink}
 	if err := d.prepare(h); err != nil || d.rows == nil {
 		if h.end != nil && !errors.Is(h.end, io.EOF) {
 			err = h.end // the fault may be only that the head is not all there
 		}
-		return d.reading, err
+		return err
 	}
-	return d.reading, d.readAll(&scanner{source: r, buf: h.text, end: h.end, separator: d.header.separator})
+	return d.readAll(&scanner{source: r, buf: h.text, end: h.end, separator: d.header.separator})
 }
 
 type decoder struct {
 	settings Settings
-	sink     intake.FileSink
+	sink     outlet
 	header   header
 	// dataAfter is the last line of the header and the rows that are skipped with it.
 	dataAfter int64
@@ -61,7 +70,7 @@ func (d *decoder) prepare(h head) (err error) {
 	d.reading = Reading{Separator: string(rune(d.header.separator)), HeaderLine: d.header.line}
 	d.dataAfter = d.header.line + int64(d.settings.SkipRows)
 	if err = textFault([]byte(strings.Join(d.header.names, d.reading.Separator)), d.settings); err == nil {
-		d.rows, err = NewRows(d.header.names, d.settings, d.sink)
+		d.rows, err = newRows(d.header.names, d.settings, d.sink)
 	}
 	if err != nil {
 		return invalidAt(max(d.header.line, 1), err)

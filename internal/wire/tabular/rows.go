@@ -20,19 +20,24 @@ import (
 type Rows struct {
 	settings Settings
 	plan     *plan
-	sink     intake.FileSink
+	sink     outlet
 	clock    clock
 	numbers  numbers
 	repeats  repeats
 
 	fileTags []engine.Tag
 	tags     []engine.Tag
+	entry    entry
 	joined   []byte
 	padded   []string
 }
 
 // NewRows gives each named column its role, or returns an engine.ErrInvalid.
 func NewRows(names []string, settings Settings, sink intake.FileSink) (*Rows, error) {
+	return newRows(names, settings, direct{sink})
+}
+
+func newRows(names []string, settings Settings, sink outlet) (*Rows, error) {
 	r := &Rows{settings: settings, sink: sink, repeats: repeats{bySeries: map[string]*trail{}, limit: maxHeldBytes}}
 	var errPlan, errClock, errNumbers error
 	r.plan, errPlan = newPlan(names, settings)
@@ -80,10 +85,7 @@ func (r *Rows) refuse(line int64, column string, err error) error {
 	if errors.As(err, new(contradiction)) {
 		return invalidAt(line, err)
 	}
-	if column != "" {
-		err = fmt.Errorf("column %.60q: %w", column, err)
-	}
-	r.sink.Refuse(line, err.Error())
+	r.sink.Refuse(line, inColumn(column, err).Error())
 	return nil
 }
 
@@ -233,12 +235,6 @@ func (r *Rows) storeValue(line int64, cells []string, v valueColumn, at time.Tim
 	if r.settings.NameTag != "" {
 		r.tags[len(r.tags)-1].Value = name
 	}
-	series, err := r.sink.Series(cmp.Or(r.settings.Metric, name), r.tags)
-	if err == nil {
-		err = r.sink.Add(series, at, value, 0)
-	}
-	if err != nil && errors.Is(err, engine.ErrInvalid) {
-		return r.refuse(line, column.Name, err)
-	}
-	return err
+	r.entry = entry{line: line, column: column.Name, metric: cmp.Or(r.settings.Metric, name), tags: r.tags, at: at, value: value}
+	return r.sink.put(&r.entry)
 }
