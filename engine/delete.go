@@ -26,7 +26,7 @@ func (d *Deletion) request(ctx context.Context, t *Table) (scan.Request, model.U
 		return scan.Request{}, 0, err
 	}
 	for _, filter := range d.Filter {
-		if len(filter.Values)+len(filter.Patterns) == 0 {
+		if filter.blank() {
 			return scan.Request{}, 0, fault.Invalidf("the filter on tag %q has no value: leave it out to delete every series", filter.Name)
 		}
 	}

@@ -11,13 +11,20 @@ const (
 )
 
 // TagFilter passes a series that has the tag, with one of the values or with a
-// value that one of the patterns matches. With neither, it passes every series.
+// value that one of the patterns matches. With nothing but its Name set, it
+// passes every series.
 type TagFilter struct {
 	Name   string
 	Values []string
 	// Patterns are in the syntax of package regexp, and must match a whole value.
 	Patterns []string
+	// Absent also passes the series that lack the tag.
+	Absent bool
+	// Not passes exactly the series that the other fields would not.
+	Not bool
 }
+
+func (f *TagFilter) blank() bool { return len(f.Values)+len(f.Patterns) == 0 && !f.Absent }
 
 func compileFilter(filters []TagFilter) (model.Filter, error) {
 	var compiled model.Filter
@@ -26,7 +33,9 @@ func compileFilter(filters []TagFilter) (model.Filter, error) {
 		if filter.Name == "" {
 			return nil, fault.Invalidf("a tag filter has no name")
 		}
-		if len(filter.Values)+len(filter.Patterns) == 0 {
+		if filter.blank() && filter.Not {
+			return nil, fault.Invalidf("the filter on tag %q has Not, but no value", filter.Name)
+		} else if filter.blank() {
 			continue
 		}
 		for _, pattern := range filter.Patterns {
@@ -41,6 +50,7 @@ func compileFilter(filters []TagFilter) (model.Filter, error) {
 		if err != nil {
 			return nil, err
 		}
+		matcher.Absent, matcher.Not = filter.Absent, filter.Not
 		compiled = append(compiled, matcher)
 	}
 	return compiled, nil

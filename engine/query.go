@@ -149,15 +149,7 @@ func (q *Query) request(unit model.Unit) (scan.Request, error) {
 	if q.Metric == "" {
 		return scan.Request{}, fault.Invalidf("the query names no metric")
 	}
-	within := model.Range{Min: unit.Ceil(q.Start), Max: model.MaxTime}
-	if q.End != nil {
-		if q.End.Before(q.Start) {
-			return scan.Request{}, fault.Invalidf("the query's end lies before its start")
-		}
-		within.Max = unit.Floor(*q.End)
-	}
-	filter, err := compileFilter(q.Filter)
-	return scan.Request{Metric: q.Metric, Filter: filter, Range: within.Intersect(unit.Valid())}, err
+	return (&Selection{Metric: q.Metric, Filter: q.Filter, Start: q.Start, End: q.End}).request(unit)
 }
 
 func (q *Query) plan(unit model.Unit, tableZone *time.Location, now time.Time) (*aggregate.Plan, error) {

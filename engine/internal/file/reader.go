@@ -116,8 +116,8 @@ func (r *Reader) getOnce(ctx context.Context, key string, size, offset, length i
 	return data, nil
 }
 
-// fetch returns the bytes of extents, which ascend, once their checksums have
-// matched. It joins nearby ones, and makes its requests in parallel.
+// fetch returns the bytes of extents, which ascend or repeat, once their checksums
+// have matched. It joins nearby ones, and makes its requests in parallel.
 func (o *Object) fetch(ctx context.Context, extents []extent) ([][]byte, error) {
 	parts := make([][]byte, len(extents))
 	readJoined := func(ctx context.Context, from, to int) error {
@@ -140,7 +140,7 @@ func (o *Object) fetch(ctx context.Context, extents []extent) ([][]byte, error) 
 		}
 		if i > 0 {
 			gap := x.offset - extents[i-1].end()
-			if 0 <= gap && gap <= maxJoinedGap && x.end()-first.offset <= maxJoinedBytes {
+			if x == extents[i-1] || 0 <= gap && gap <= maxJoinedGap && x.end()-first.offset <= maxJoinedBytes {
 				ends[len(ends)-1]++
 				continue
 			}

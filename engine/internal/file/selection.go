@@ -13,7 +13,7 @@ import (
 // Selection is the rows of an object that a read needs.
 type Selection struct {
 	object *Object
-	metric string // empty for all
+	metric string // empty for several
 	filter model.Filter
 	slices []rowSlice
 	rows   *roaring.Bitmap // those that pass the filter by the terms
@@ -37,23 +37,6 @@ const (
 	matchByTags
 )
 
-// keyRange is a part of the terms that a matcher must look at.
-type keyRange struct {
-	first, last indexKey
-}
-
-func termRanges(metric string, m *model.Matcher) []keyRange {
-	if len(m.Patterns) > 0 {
-		return []keyRange{{indexKey{metric, m.Tag, ""}, indexKey{metric, m.Tag, afterAll}}}
-	}
-	ranges := make([]keyRange, len(m.Values))
-	for i, value := range m.Values {
-		key := indexKey{metric, m.Tag, value}
-		ranges[i] = keyRange{key, key}
-	}
-	return ranges
-}
-
 // MayHold reports whether the root leaves room for points of a metric in r.
 func (o *Object) MayHold(metric string, r model.Range) bool {
 	return o.Range.Overlaps(r) && len(extentsOf(o.directory, metric, metric)) > 0
@@ -63,64 +46,57 @@ func (o *Object) MayHold(metric string, r model.Range) bool {
 // that pass the filter in the terms (phase 2). It fetches both at once.
 func (o *Object) Select(ctx context.Context, metric string, filter model.Filter, within model.Range) (*Selection, error) {
 	s := &Selection{object: o, metric: metric, filter: filter}
-	extents := extentsOf(o.directory, metric, metric)
-	ranges := make([][]keyRange, len(filter))
-	passed := make([]*roaring.Bitmap, len(filter))
-	for i := range filter {
-		ranges[i], passed[i] = termRanges(metric, &filter[i]), roaring.New()
-	}
-	extents = append(extents, o.termExtents(metric, slices.Concat(ranges...))...)
+	search := o.newTermSearch(filter, metric)
+	extents := append(extentsOf(o.directory, metric, metric), search.extents()...)
 	slices.SortFunc(extents, func(a, b extent) int { return cmp.Compare(a.offset, b.offset) })
-
 	s.indexPages = int64(len(extents))
 
 	var stretches []Stretch
 	for page, err := range o.indexPages(ctx, extents) {
+		if err == nil {
+			err = search.add(page)
+		}
 		if err != nil {
 			return nil, err
 		}
 		stretches = append(stretches, page.stretchesIn(metric, metric)...)
-		for i := range filter {
-			if err := o.addMatches(passed[i], page, &filter[i], ranges[i]); err != nil {
-				return nil, Damaged(o.Key, "terms", err)
-			}
-		}
 	}
-	if len(passed) > 0 {
-		s.rows = passed[0]
-		for _, rows := range passed[1:] {
-			s.rows.And(rows)
-		}
-	}
+	s.rows = search.passed()
 	for i := range stretches {
 		s.addStretch(&stretches[i], within)
 	}
 	return s, nil
 }
 
-func (o *Object) termExtents(metric string, ranges []keyRange) (extents []extent) {
-	for i := range o.terms {
-		f := &o.terms[i]
-		if f.first.metric <= metric && metric <= f.last.metric &&
-			slices.ContainsFunc(ranges, func(r keyRange) bool { return f.overlaps(r.first, r.last) }) {
-			extents = append(extents, f.extent)
+// SelectAmong is Select for every metric that wanted passes. Only the directory
+// knows their names, so the terms take a round trip of their own.
+func (o *Object) SelectAmong(ctx context.Context, wanted func(metric string) bool, filter model.Filter, within model.Range) (*Selection, error) {
+	var stretches []*Stretch
+	var indexed []string
+	for stretch, err := range o.Directory(ctx, "") {
+		if err != nil {
+			return nil, err
 		}
-	}
-	return extents
-}
-
-func (o *Object) addMatches(rows *roaring.Bitmap, page *indexPage, m *model.Matcher, ranges []keyRange) error {
-	for _, r := range ranges {
-		for _, t := range page.termsIn(r.first, r.last) {
-			if !m.Matches(t.value) {
-				continue
-			}
-			if err := addPostings(rows, t.postings, min(o.Rows, maxRows)); err != nil {
-				return err
+		if stretch.Range.Overlaps(within) && wanted(stretch.Metric) {
+			if stretches = append(stretches, stretch); stretch.indexed {
+				indexed = append(indexed, stretch.Metric)
 			}
 		}
 	}
-	return nil
+	search := o.newTermSearch(filter, slices.Compact(indexed)...)
+	for page, err := range o.indexPages(ctx, search.extents()) {
+		if err == nil {
+			err = search.add(page)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	s := &Selection{object: o, filter: filter, rows: search.passed()}
+	for _, stretch := range stretches {
+		s.addStretch(stretch, within)
+	}
+	return s, nil
 }
 
 func (s *Selection) addStretch(stretch *Stretch, within model.Range) {

@@ -16,6 +16,8 @@ type Matcher struct {
 	Tag      string    `json:"tag"`
 	Values   []string  `json:"values,omitempty"` // sorted
 	Patterns []Pattern `json:"patterns,omitempty"`
+	Absent   bool      `json:"absent,omitzero"` // a series without the tag passes too
+	Not      bool      `json:"not,omitzero"`    // the verdict is reversed
 }
 
 // NewMatcher compiles a matcher.
@@ -31,18 +33,21 @@ func NewMatcher(tag string, values, patterns []string) (Matcher, error) {
 	return m, nil
 }
 
-// Matches reports whether a value of the matcher's tag passes.
+// Matches reports whether a value of the matcher's tag passes. The empty value
+// stands for a series without the tag.
 func (m *Matcher) Matches(value string) bool {
-	if _, found := slices.BinarySearch(m.Values, value); found {
-		return true
+	if value == "" {
+		return m.Absent != m.Not
 	}
-	return slices.ContainsFunc(m.Patterns, func(p Pattern) bool { return p.whole.MatchString(value) })
+	_, found := slices.BinarySearch(m.Values, value)
+	found = found || slices.ContainsFunc(m.Patterns, func(p Pattern) bool { return p.whole.MatchString(value) })
+	return found != m.Not
 }
 
 // Matches reports whether a series passes.
 func (f Filter) Matches(tags Tags) bool {
 	for i := range f {
-		if value := tags.Get(f[i].Tag); value == "" || !f[i].Matches(value) {
+		if !f[i].Matches(tags.Get(f[i].Tag)) {
 			return false
 		}
 	}

@@ -126,8 +126,7 @@ func (inv *inventory) spans(ctx context.Context, req Request) iter.Seq2[*Span, e
 }
 
 // SeriesSpans is Spans for a caller that needs only to know which series have a
-// live point. The spans come in no order, and their points mean nothing more. An
-// empty metric stands for all, and takes no filter.
+// live point. The spans come in no order, and their points mean nothing more.
 func (s *Scanner) SeriesSpans(ctx context.Context, req Request) iter.Seq2[*Span, error] {
 	inv, err := s.takeInventory(ctx, req.Metric, req.Range)
 	if err != nil {

@@ -44,7 +44,7 @@ func (s *Scanner) Metrics(ctx context.Context, prefix string) ([]string, error) 
 			continue
 		}
 		spans := inv.spans(ctx, Request{Metric: tombstone.Metric, Range: model.Always(), Limited: true})
-		err := readSpans(ctx, spans, func(*model.Chunk) error { return errFound })
+		err := ReadSpans(ctx, spans, func(*model.Chunk) error { return errFound })
 		if err != nil && !errors.Is(err, errFound) {
 			return nil, err
 		}

@@ -9,10 +9,11 @@ import (
 
 // Read reads every span of a request in turn. See Span.Read.
 func (s *Scanner) Read(ctx context.Context, req Request, visit func(*model.Chunk) error) error {
-	return readSpans(ctx, s.Spans(ctx, req), visit)
+	return ReadSpans(ctx, s.Spans(ctx, req), visit)
 }
 
-func readSpans(ctx context.Context, spans iter.Seq2[*Span, error], visit func(*model.Chunk) error) error {
+// ReadSpans reads each span whole.
+func ReadSpans(ctx context.Context, spans iter.Seq2[*Span, error], visit func(*model.Chunk) error) error {
 	for span, err := range spans {
 		if err == nil {
 			err = span.Read(ctx, span.Range(), visit)

@@ -23,9 +23,12 @@ import (
 // growth is how fast a read that may stop early widens its steps.
 const growth = 8
 
-// Request selects points of one metric.
+// Request selects points.
 type Request struct {
+	// If Metric is empty, the request is for the metrics that Among passes, and
+	// needs WithTags. If Among is nil too it is for all, and takes no filter.
 	Metric     string
+	Among      func(metric string) bool
 	Filter     model.Filter
 	Range      model.Range
 	Descending bool // spans come newest first

@@ -76,10 +76,13 @@ func (s *Span) makePlan(ctx context.Context) error {
 	}
 	p.selections = make([]*file.Selection, len(files))
 	err = Each(ctx, files, func(ctx context.Context, i int, f *file.Object) (err error) {
-		if req.Metric == "" {
-			p.selections[i], err = f.SelectAll(ctx, 0)
-		} else {
+		switch {
+		case req.Metric != "":
 			p.selections[i], err = f.Select(ctx, req.Metric, req.Filter, s.times)
+		case req.Among != nil:
+			p.selections[i], err = f.SelectAmong(ctx, req.Among, req.Filter, s.times)
+		default:
+			p.selections[i], err = f.SelectAll(ctx, 0)
 		}
 		if err == nil && trace.On(ctx) {
 			err = explain(ctx, p.selections[i])
@@ -101,7 +104,7 @@ func explain(ctx context.Context, selection *file.Selection) error {
 	})
 	ctx, leave := trace.Enter(ctx, trace.Read)
 	defer leave()
-	trace.Add(ctx, func(c *trace.Counts) { c.Pages += census.Blocks })
+	trace.Add(ctx, func(c *trace.Counts) { c.Pages += census.Blocks }) // which count in the step that reads them
 	return err
 }
 
