@@ -8,11 +8,13 @@ ARGS ?=
 export RAPID_SEED ?= 1
 export RAPID_NOFAILFILE ?= true
 
-FUNCTIONS := ingest query admin backfill compact seal expire rollup
+FUNCTIONS := ingest query promql admin backfill compact seal expire rollup
 LINT := .tools/bin/golangci-lint
+PROMQL_SUITE := internal/promstore/suite
+EVERYTHING := $(filter ./...,$(PKGS))
 
 .DEFAULT_GOAL := help
-.PHONY: help functions deploy build run demo test lint tools test-stack local-minio local-localstack local-down
+.PHONY: help functions deploy build run demo test lint tools test-stack test-promql local-minio local-localstack local-down
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
@@ -41,13 +43,17 @@ test: ## Run the tests that need only Go; PKGS and TESTFLAGS narrow or change th
 
 lint: $(LINT) ## Lint PKGS, tests included
 	$(LINT) run $(PKGS)
+	$(if $(EVERYTHING),cd $(PROMQL_SUITE) && $(CURDIR)/$(LINT) run)
 
 tools: ## Install the programs that test-stack runs
 	tools/install
 
 # Go's test cache cannot see a change in another program, hence -count=1.
-test-stack: tools ## Run the tests against real programs too: MinIO, LocalStack, collectd, DuckDB, Chromium, the Java client
+test-stack: tools $(if $(EVERYTHING),test-promql) ## Run the tests against real programs too, such as MinIO, LocalStack, Prometheus and Chromium
 	go test -tags stack -count=1 $(TESTFLAGS) $(PKGS)
+
+test-promql: ## Run Prometheus's own engine suite on Casement's storage
+	go test -C $(PROMQL_SUITE) $(TESTFLAGS)
 
 LOCAL := CGO_ENABLED=0 go build -o bin/ ./localstack && bin/localstack
 # A backend that is already running need not be installed.

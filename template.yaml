@@ -264,6 +264,14 @@ Resources:
         TableDatapoints: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/datapoints"}}
         Put: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/put"}}
         TablePut: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/put"}}
+        RemoteWrite: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/prometheus/api/v1/write"}}
+        TableRemoteWrite: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/prometheus/api/v1/write"}}
+        Lines: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/write"}}
+        TableLines: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/write"}}
+        LinesV2: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v2/write"}}
+        TableLinesV2: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v2/write"}}
+        Ping: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/ping"}}
+        TablePing: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/ping"}}
         Uploads: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/uploads"}}
         TableUploads: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/api/v1/uploads"}}
         Receipt: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/api/v1/receipt"}}
@@ -360,6 +368,50 @@ Resources:
                 Action: lambda:InvokeFunction
                 Resource: [!GetAtt IngestFunction.Arn]
 
+  PromqlFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Answers Prometheus's queries. It cannot write.
+      CodeUri: dist/functions/promql
+      Role: !GetAtt PromqlRole.Arn
+      MemorySize: 3008
+      Timeout: 29
+      Events:
+        Instant: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/prometheus/api/v1/query"}}
+        TableInstant: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/prometheus/api/v1/query"}}
+        Range: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/prometheus/api/v1/query_range"}}
+        TableRange: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/prometheus/api/v1/query_range"}}
+        Series: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/prometheus/api/v1/series"}}
+        TableSeries: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/prometheus/api/v1/series"}}
+        Labels: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/prometheus/api/v1/labels"}}
+        TableLabels: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/prometheus/api/v1/labels"}}
+        LabelValues: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/prometheus/api/v1/label/{name}/values"}}
+        TableLabelValues: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/prometheus/api/v1/label/{name}/values"}}
+        Metadata: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/prometheus/api/v1/metadata"}}
+        TableMetadata: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/prometheus/api/v1/metadata"}}
+        BuildInfo: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/prometheus/api/v1/status/buildinfo"}}
+        TableBuildInfo: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: "/t/{table}/prometheus/api/v1/status/buildinfo"}}
+
+  PromqlRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref CommonPolicy]
+      Policies:
+        - PolicyName: promql
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource:
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tokens/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/windows/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/deletes/*
+                  - !Sub arn:${AWS::Partition}:s3:::${BucketName}/tables/*/state/catalog/*
+
   # admin takes every other path. The gateway may not match a route if the path has a
   # doubled or trailing slash, so admin passes such a request on to its function.
   AdminFunction:
@@ -374,6 +426,7 @@ Resources:
         Variables:
           CASEMENT_INGEST_FUNCTION: !Ref IngestFunction
           CASEMENT_QUERY_FUNCTION: !Ref QueryFunction
+          CASEMENT_PROMQL_FUNCTION: !Ref PromqlFunction
           CASEMENT_ROLLUP_FUNCTION: !Ref RollupFunction
       Events:
         Default: {Type: HttpApi, Properties: {ApiId: !Ref Api, Method: ANY, Path: $default}}
@@ -424,7 +477,7 @@ Resources:
                 Resource: [!GetAtt CompactQueue.Arn]
               - Effect: Allow
                 Action: lambda:InvokeFunction
-                Resource: [!GetAtt IngestFunction.Arn, !GetAtt QueryFunction.Arn, !GetAtt RollupFunction.Arn]
+                Resource: [!GetAtt IngestFunction.Arn, !GetAtt QueryFunction.Arn, !GetAtt PromqlFunction.Arn, !GetAtt RollupFunction.Arn]
 
   # Background work. Long work goes on in a new message, which Lambda would take for
   # a loop after 16 steps. The functions count the steps, and end a chain themselves.

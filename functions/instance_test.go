@@ -14,6 +14,7 @@ import (
 	"github.com/casementdb/casement/functions/internal/backfill"
 	"github.com/casementdb/casement/functions/internal/function"
 	"github.com/casementdb/casement/functions/internal/ingest"
+	"github.com/casementdb/casement/functions/internal/promql"
 	"github.com/casementdb/casement/functions/internal/query"
 	"github.com/casementdb/casement/functions/internal/rollup"
 	"github.com/casementdb/casement/functions/internal/upkeep"
@@ -40,6 +41,7 @@ func (in *instance) start() {
 	in.handle = env.Measured(map[string]func() function.Handler{
 		"ingest":   func() function.Handler { return ingest.New(env) },
 		"query":    func() function.Handler { return query.New(env, in) },
+		"promql":   func() function.Handler { return promql.New(env) },
 		"admin":    func() function.Handler { return admin.New(env, in, in) },
 		"backfill": func() function.Handler { return backfill.New(env, in) },
 		"compact":  func() function.Handler { return upkeep.Worker(env, in) },

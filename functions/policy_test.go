@@ -70,6 +70,7 @@ func useHistory(c *cloud) {
 	c.expect(http.StatusOK, "GET /api/v1/metricnames", "", `["fan","oven"]`)
 	c.expect(http.StatusOK, "POST /api/v1/datapoints/query", queryOf("oven", `{"name":"save_as","metric_name":"copy"}`))
 	c.expectPoints("copy", points)
+	c.expect(http.StatusOK, "GET /prometheus/api/v1/label/__name__/values/", "", `["copy","fan","oven"]`)
 }
 
 func useUploads(c *cloud) {
@@ -108,6 +109,7 @@ func useAdmin(c *cloud) {
 	c.expect(http.StatusNoContent, "GET"+tasks+"backfill/"+id+"?startTime=1999-12-01-00-00-00-000", "")
 	deleteHour(6 * time.Hour)
 	c.expect(http.StatusOK, postQuery, queryOf("oven", ""), `"sample_size":38`)
+	c.expect(http.StatusOK, "POST /prometheus/api/v1/query", "query=count_over_time(oven[1y])", `"38"`)
 	c.run(70 * time.Minute)
 	c.expect(http.StatusOK, "GET /api/v1/windows", "", "frozen")
 	c.expect(http.StatusOK, "POST /api/v1/datapoints/query", queryOf("sums", ""), `"sample_size":38`)
@@ -172,6 +174,7 @@ func deleteAndResize(c *cloud) {
 		c.Errorf("%v are left", left)
 	}
 	c.expect(http.StatusOK, "POST /api/v1/datapoints/query", queryOf("oven", ""), `"sample_size":38`)
+	c.expect(http.StatusOK, "GET /prometheus/api/v1/labels", "", "__name__")
 }
 
 func expireAll(c *cloud) {
@@ -190,7 +193,7 @@ func TestWhatNoRoleMayDo(t *testing.T) {
 			for _, action := range s.Actions {
 				if strings.Contains(action, "*") ||
 					f.Name == "ingest" && !slices.Contains([]string{"s3:GetObject", "s3:ListBucket", "s3:PutObject"}, action) && strings.HasPrefix(action, "s3:") ||
-					f.Name == "query" && action != "s3:GetObject" && action != "s3:ListBucket" && strings.HasPrefix(action, "s3:") {
+					(f.Name == "query" || f.Name == "promql") && action != "s3:GetObject" && action != "s3:ListBucket" && strings.HasPrefix(action, "s3:") {
 					t.Errorf("%s may %s", f.Name, action)
 				}
 			}

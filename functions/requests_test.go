@@ -58,6 +58,15 @@ func TestBodiesAtTheGatewaysLimit(t *testing.T) {
 	})
 }
 
+func TestTheGatewaysErrorsHaveTheFormOfTheirRoute(t *testing.T) {
+	inCloud(t, func(c *cloud) {
+		large := strings.Repeat("x", gateway.MaxBody+1)
+		c.expect(http.StatusRequestEntityTooLarge, "POST /api/v2/write", large, `{"code":"request too large"`)
+		c.expect(http.StatusNotFound, "POST /t/none/prometheus/api/v1/write", "", `"none"`)
+		c.expect(http.StatusBadRequest, "POST /prometheus/api/v1/query", "query=vector(1)[300000s:1s]", `"errorType":"bad_data","error":"the answer is larger`)
+	})
+}
+
 func TestAGzippedWrite(t *testing.T) {
 	inCloud(t, func(c *cloud) {
 		var body strings.Builder
@@ -79,6 +88,7 @@ func TestASlowRequestIsStoppedAndExplained(t *testing.T) {
 	}{
 		{"query", storewrap.OpGet, "/windows/", postQuery, queryOf("m", "")},
 		{"query", storewrap.OpGet, "/windows/", postQuery + "/", queryOf("m", "")},
+		{"promql", storewrap.OpGet, "/windows/", "POST /prometheus/api/v1/query", "query=m[1d]"},
 		{"ingest", storewrap.OpPut, "/table.json", postWrite, series("m", "[1,1]")},
 		{"ingest", storewrap.OpGet, "/table.json", postQuery, queryOf("m", `{"name":"save_as","metric_name":"copy"}`)},
 		{"admin", storewrap.OpList, "/windows/", "GET /api/v1/windows", ""},

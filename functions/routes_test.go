@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,7 +20,7 @@ func servesRoutes(t *testing.T) (lines []string) {
 	}
 	for _, match := range regexp.MustCompile(`(?m)^\t"([A-Z]+ /\S*)":`).FindAllStringSubmatch(string(source), -1) {
 		// Here metrics go to CloudWatch and uploads to S3. The console has its own test.
-		if strings.Contains(match[1], " /api/") && match[1] != "PUT /api/v1/uploads/content" && match[1] != "GET /api/v1/tables" {
+		if !slices.Contains([]string{"GET /metrics", "PUT /api/v1/uploads/content", "GET /api/v1/tables", "GET /{$}", "GET /console/{file}"}, match[1]) {
 			lines = append(lines, regexp.MustCompile(`\{.*?\}`).ReplaceAllString(match[1], "x"))
 		}
 	}
@@ -35,13 +36,13 @@ func TestEveryRouteOfServeReachesAFunctionThatServesIt(t *testing.T) {
 		for _, line := range servesRoutes(t) {
 			for _, base := range []string{" /", " /t/fleet/"} {
 				exact := strings.Replace(line, " /", base, 1)
-				for _, spelling := range []string{exact, exact + "/", strings.Replace(exact, "/api/", "//api/", 1)} {
+				for _, spelling := range []string{exact, exact + "/", strings.Replace(exact, "/api/", "//api/", 1), strings.Replace(line, " /", base+"/", 1)} {
 					reply := c.send(spelling, "")
 					if reply.StatusCode >= http.StatusInternalServerError || reply.StatusCode == http.StatusMethodNotAllowed ||
 						strings.Contains(reply.Body, "no such route") {
 						c.Errorf("%s gave %d %s", spelling, reply.StatusCode, reply.Body)
 					}
-					if open := c.send(spelling, "", "authorization: ").StatusCode != http.StatusUnauthorized; open != strings.Contains(line, "/health/") {
+					if open := c.send(spelling, "", "authorization: ").StatusCode != http.StatusUnauthorized; open != (strings.Contains(line, "/health/") || line == "GET /ping") {
 						c.Errorf("%s is open without a token: %t", spelling, open)
 					}
 				}

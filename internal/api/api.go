@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"runtime/debug"
 	"strings"
 
@@ -84,19 +85,18 @@ func withEscapedPath(r *http.Request) *http.Request {
 	return r
 }
 
+// slashedBase finds the doubled slash that comes from a base URL that ends in one.
+var slashedBase = regexp.MustCompile(`^((?:/t/[^/]+)?(?:/prometheus)?)/(/(?:api/|prometheus/|write/?$|ping/?$))`)
+
 // withLiteralPath escapes the empty and dot segments of a path. ServeMux would
 // redirect to the path without them, which names another metric or table.
-// Doubled slashes before "api" come from a base URL that ends in one.
 func withLiteralPath(r *http.Request) *http.Request {
 	path := r.URL.EscapedPath()
 	if !strings.Contains(path, "//") && !strings.Contains(path, "/.") {
 		return r
 	}
 	r = r.Clone(r.Context())
-	if api := strings.Index(path, "/api/"); api > 0 && path[api-1] == '/' {
-		path = path[:api-1] + path[api:]
-		r.URL.Path = strings.Replace(r.URL.Path, "//api/", "/api/", 1)
-	}
+	path, r.URL.Path = slashedBase.ReplaceAllString(path, "$1$2"), slashedBase.ReplaceAllString(r.URL.Path, "$1$2")
 	r.URL.RawPath = strings.ReplaceAll(strings.ReplaceAll(path, ".", "%2E"), "//", "/%2F")
 	return r
 }
@@ -107,6 +107,7 @@ type endpoint struct {
 }
 
 func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	route.NoteMatch(r.Context(), e.Route)
 	common := w.Header().Clone()
 	reply := &watchedReply{ResponseWriter: w}
 	err := e.call(reply, r)
@@ -122,7 +123,7 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	clear(w.Header()) // of what was meant for a success
 	maps.Copy(w.Header(), common)
-	route.Fail(w, failure)
+	e.Form.Fail(w, failure)
 }
 
 func (e endpoint) call(w http.ResponseWriter, r *http.Request) (err error) {

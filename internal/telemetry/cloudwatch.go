@@ -56,6 +56,8 @@ func (m *Meter) Flush(w io.Writer, stack string) error {
 	}{
 		{"PointsStored", "Count", reading.PointsStored, true},
 		{"PointsRefused", "Count", reading.PointsRefused, true},
+		{"HistogramsUnstored", "Count", reading.HistogramsUnstored, true},
+		{"ExemplarsUnstored", "Count", reading.ExemplarsUnstored, true},
 		{"StoreRequestsGet", "Count", reading.StoreRequests.Get, busy},
 		{"StoreRequestsPut", "Count", reading.StoreRequests.Put, busy},
 		{"StoreRequestsList", "Count", reading.StoreRequests.List, busy},

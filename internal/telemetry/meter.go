@@ -26,7 +26,9 @@ type Meter struct {
 // Reading is what a Meter has counted.
 type Reading struct {
 	PointsStored, PointsRefused int64
-	StoreRequests               StoreRequests
+	// HistogramsUnstored and ExemplarsUnstored came by remote write.
+	HistogramsUnstored, ExemplarsUnstored int64
+	StoreRequests                         StoreRequests
 	// Errors is the number of lines logged at slog.LevelError.
 	Errors int64
 	// Lag is the greatest, and Parked the sum, of what each table's latest tick found.
@@ -113,6 +115,14 @@ func CountPoints(ctx context.Context, stored, refused int) {
 		m.reading.PointsStored += int64(stored)
 		m.reading.PointsRefused += int64(refused)
 		m.busy = m.busy || stored+refused > 0
+	})
+}
+
+// CountUnstored counts the native histograms and exemplars of a durable write.
+func CountUnstored(ctx context.Context, histograms, exemplars int) {
+	report(ctx, func(m *Meter) {
+		m.reading.HistogramsUnstored += int64(histograms)
+		m.reading.ExemplarsUnstored += int64(exemplars)
 	})
 }
 

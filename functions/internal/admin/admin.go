@@ -56,7 +56,7 @@ func passingOn(env *function.Env, peers peer.API, serve gateway.Server) gateway.
 		if !strings.Contains(request.RawPath+"/", "//") {
 			return reply
 		}
-		for _, name := range []string{env.IngestFunction, env.QueryFunction} {
+		for _, name := range []string{env.IngestFunction, env.QueryFunction, env.PromqlFunction} {
 			if !gateway.Unrouted(reply) {
 				break
 			}

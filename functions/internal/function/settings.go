@@ -11,12 +11,13 @@ import (
 
 // Settings are what template.yaml puts in a function's environment.
 type Settings struct {
-	Stack, BucketName, CORSOrigins                string
-	CompactQueue, SealQueue, UploadQueue          string // URLs
-	IngestFunction, QueryFunction, RollupFunction string
-	DefaultTable                                  engine.Options
-	ReceiptLife                                   time.Duration // 0 if not set
-	MemoryBytes                                   int64         // 0 if unknown
+	Stack, BucketName, CORSOrigins       string
+	CompactQueue, SealQueue, UploadQueue string // URLs
+	IngestFunction, QueryFunction        string
+	PromqlFunction, RollupFunction       string
+	DefaultTable                         engine.Options
+	ReceiptLife                          time.Duration // 0 if not set
+	MemoryBytes                          int64         // 0 if unknown
 }
 
 // ReadSettings reads an environment.
@@ -31,6 +32,7 @@ func ReadSettings(getenv func(string) string) (Settings, error) {
 		UploadQueue:    getenv("CASEMENT_UPLOAD_QUEUE"),
 		IngestFunction: getenv("CASEMENT_INGEST_FUNCTION"),
 		QueryFunction:  getenv("CASEMENT_QUERY_FUNCTION"),
+		PromqlFunction: getenv("CASEMENT_PROMQL_FUNCTION"),
 		RollupFunction: getenv("CASEMENT_ROLLUP_FUNCTION"),
 		MemoryBytes:    memory << 20,
 	}

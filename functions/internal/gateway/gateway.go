@@ -94,8 +94,10 @@ func Adapt(handler http.Handler) Server {
 	return func(ctx context.Context, request *Request) Reply {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
+		ctx, match := route.WithMatch(ctx)
 		w := &buffer{header: http.Header{}, stop: stop}
 		whole := serveWhole(handler, w, newRequest(ctx, request))
+		w.form = match.Form
 		switch {
 		case w.overflowed:
 			return w.failure(http.StatusBadRequest, "the answer is larger than the 4.5 MB that the gateway carries: "+
@@ -104,9 +106,9 @@ func Adapt(handler http.Handler) Server {
 			return w.failure(http.StatusGatewayTimeout, tooSlow)
 		case !whole:
 			return w.failure(http.StatusServiceUnavailable, "the answer broke off: try again; the function's log has the cause")
-		case w.unrouted(http.StatusNotFound):
+		case !match.Found && w.status == http.StatusNotFound:
 			return w.failure(w.status, noRoute)
-		case w.unrouted(http.StatusMethodNotAllowed):
+		case !match.Found && w.status == http.StatusMethodNotAllowed:
 			return w.failure(w.status, "this path takes only "+w.header.Get("Allow"))
 		}
 		if request.Headers["authorization"] != "" && w.status != http.StatusUnauthorized {
@@ -117,7 +119,7 @@ func Adapt(handler http.Handler) Server {
 }
 
 const (
-	noRoute = "there is no such route: paths begin with /api or /t/TABLE/api"
+	noRoute = "there is no such route: paths begin with /api or /prometheus/api, or with /t/TABLE before either"
 	tooSlow = "the request was stopped, since the gateway waits only 30 seconds. Repeat a write or a delete, which is safe, " +
 		"with fewer points if it happens again. For a query, ask for a shorter range or fewer series, or use casement query"
 )

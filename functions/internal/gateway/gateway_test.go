@@ -33,7 +33,7 @@ func invoke(ctx context.Context, t *testing.T, handler http.HandlerFunc, event s
 func TestBodies(t *testing.T) {
 	echo := func(w http.ResponseWriter, r *http.Request) {
 		if _, err := io.Copy(w, r.Body); err != nil {
-			route.Fail(w, route.Explain(err))
+			route.Form(nil).Fail(w, route.Explain(err))
 		}
 	}
 	for _, c := range []struct {

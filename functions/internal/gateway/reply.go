@@ -19,6 +19,7 @@ type buffer struct {
 	status     int
 	body       []byte
 	overflowed bool
+	form       route.Form
 	stop       context.CancelFunc // ends the request's work
 }
 
@@ -34,11 +35,6 @@ func (b *buffer) Write(p []byte) (int, error) {
 	}
 	b.body = append(b.body, p...)
 	return len(p), nil
-}
-
-// unrouted reports whether ServeMux answered, with a status: no route answers in plain text.
-func (b *buffer) unrouted(status int) bool {
-	return b.status == status && strings.HasPrefix(b.header.Get("Content-Type"), "text/plain")
 }
 
 // reply always uses base64, so that its size does not depend on what the body holds.
@@ -62,7 +58,7 @@ func (b *buffer) failure(status int, message string) Reply {
 			failed.header[name] = values
 		}
 	}
-	route.Fail(failed, &route.Error{Status: status, Messages: []string{message}})
+	b.form.Fail(failed, &route.Error{Status: status, Messages: []string{message}})
 	return failed.reply()
 }
 

@@ -22,9 +22,9 @@ type Limits struct {
 // Content-Type says gzip. Its errors, and those of its Read, are ready for a
 // Handler to return.
 func Body(r *http.Request, limits Limits) (io.Reader, error) {
-	sent := &limitedBody{source: r.Body, limit: limits.Sent, what: "the request body"}
-	if r.ContentLength > limits.Sent {
-		return nil, sent.tooLarge()
+	sent, err := SentBody(r, limits.Sent)
+	if err != nil {
+		return nil, err
 	}
 	zipped, err := gzipped(r.Header)
 	if err != nil {
@@ -40,6 +40,15 @@ func Body(r *http.Request, limits Limits) (io.Reader, error) {
 		return nil, unzipped.unreadable(err)
 	}
 	return unzipped, nil
+}
+
+// SentBody is Body without the unzipping.
+func SentBody(r *http.Request, limit int64) (io.Reader, error) {
+	sent := &limitedBody{source: r.Body, limit: limit, what: "the request body"}
+	if r.ContentLength > limit {
+		return nil, sent.tooLarge()
+	}
+	return sent, nil
 }
 
 // ReadBody returns the whole of Body.

@@ -7,17 +7,16 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/casementdb/casement/engine"
 )
-
-const retryAfterSeconds = "5"
 
 // Error is a failure with a status of its own, and one message or more.
 type Error struct {
 	Status   int
 	Messages []string
+	// Kind is for a Form that names errors more finely than by status.
+	Kind string
 }
 
 // Errorf returns an Error with one message.
@@ -53,24 +52,6 @@ func statusOf(err error) int {
 		// Clients drop their points on any 4xx, and retry on a 503.
 		return http.StatusServiceUnavailable
 	}
-}
-
-// Fail answers with an error. Handlers return theirs instead.
-func Fail(w http.ResponseWriter, failure *Error) {
-	header := w.Header()
-	header.Set("Content-Type", jsonType)
-	header.Set("X-Content-Type-Options", "nosniff")
-	if failure.Status == http.StatusServiceUnavailable {
-		header.Set("Retry-After", retryAfterSeconds)
-	}
-	if failure.Status == http.StatusUnauthorized {
-		header.Set("WWW-Authenticate", `Basic realm="Casement"`) // some clients send a password only when asked
-	}
-	w.WriteHeader(failure.Status)
-	body := struct {
-		Errors []string `json:"errors"`
-	}{failure.Messages}
-	_ = json.MarshalWrite(w, body, jsontext.AllowInvalidUTF8(true)) // fails only if the client has left
 }
 
 const jsonType = "application/json; charset=UTF-8"

@@ -22,7 +22,9 @@ type Route struct {
 	// AllTables marks a route about the whole database or process. Its token must
 	// not be limited to a table.
 	AllTables bool
-	Handler   Handler
+	// Form words the route's errors.
+	Form    Form
+	Handler Handler
 }
 
 // Handler answers a request, or returns the error to answer it with. An error

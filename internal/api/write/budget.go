@@ -65,6 +65,16 @@ func (c *claim) grow() error {
 	return nil
 }
 
+// reserve grows the claim by bytes that are not read through it.
+func (c *claim) reserve(bytes int) error {
+	for c.read += bytes; !c.overdrawn && c.read > c.shares*shareBytes; {
+		if err := c.grow(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // meter returns a reader of body that grows the claim as it goes.
 func (c *claim) meter(body io.Reader) io.Reader {
 	c.body = body

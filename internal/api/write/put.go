@@ -1,7 +1,6 @@
 package write
 
 import (
-	"errors"
 	"io"
 	"net/http"
 
@@ -12,7 +11,7 @@ import (
 	"github.com/casementdb/casement/internal/wire/opentsdb"
 )
 
-// put serves OpenTSDB's route, whose clients drop a batch on any 4xx.
+// put serves OpenTSDB's route.
 func (h *handler) put(w http.ResponseWriter, r *http.Request) error {
 	var report opentsdb.Report
 	err := h.store(r, func(body io.Reader, sink intake.Tally) (err error) {
@@ -23,10 +22,8 @@ func (h *handler) put(w http.ResponseWriter, r *http.Request) error {
 		}
 		return err
 	})
-	if late, ok := errors.AsType[*route.Error](err); ok && late.Status == http.StatusRequestTimeout {
-		return &route.Error{Status: http.StatusServiceUnavailable, Messages: late.Messages}
-	} else if err != nil {
-		return err
+	if err != nil {
+		return retryIfLate(err)
 	}
 
 	parameters := r.URL.Query()

@@ -21,7 +21,7 @@ type QueuedBatch interface {
 	Store(ctx context.Context) error
 }
 
-// QueueRoutes returns the routes of Routes, for a queue in place of a database.
+// QueueRoutes returns the routes of Routes but remote write, for a queue in place of a database.
 func QueueRoutes(newBatch func(*http.Request) (QueuedBatch, error)) []route.Route {
 	h := &handler{queue: newBatch, budget: newBudget(queueBudgetBytes)}
 	return h.routes()

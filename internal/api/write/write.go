@@ -3,6 +3,7 @@
 package write
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -21,13 +22,19 @@ var bodyLimits = route.Limits{Sent: 64 << 20, Unzipped: 128 << 20}
 // Routes returns the routes that write to db. They share one memory budget.
 func Routes(db *engine.DB) []route.Route {
 	h := &handler{db: db, budget: newBudget(budgetBytes), maxPoints: maxPoints}
-	return h.routes()
+	// A queue forwards JSON, which cannot carry a staleness marker.
+	return append(h.routes(), route.Route{
+		Method: http.MethodPost, Path: "/prometheus/api/v1/write", Scope: route.Write, Form: route.TextForm, Handler: h.remoteWrite,
+	})
 }
 
 func (h *handler) routes() []route.Route {
 	return []route.Route{
 		{Method: http.MethodPost, Path: "/api/v1/datapoints", Scope: route.Write, Handler: h.datapoints},
 		{Method: http.MethodPost, Path: "/api/put", Scope: route.Write, Handler: h.put},
+		{Method: http.MethodPost, Path: "/write", Scope: route.Write, Form: influx1Form, Handler: h.lineProtocol},
+		{Method: http.MethodPost, Path: "/api/v2/write", Scope: route.Write, Form: influx2Form, Handler: h.lineProtocol},
+		{Method: http.MethodGet, Path: "/ping", Scope: route.Public, Form: influx1Form, Handler: ping},
 	}
 }
 
@@ -61,12 +68,31 @@ func acknowledge(w http.ResponseWriter, problems []string) error {
 	return route.NoContent(w)
 }
 
+// retryIfLate is for the clients that drop a batch on any 4xx.
+func retryIfLate(err error) error {
+	if late, ok := errors.AsType[*route.Error](err); ok && late.Status == http.StatusRequestTimeout {
+		return &route.Error{Status: http.StatusServiceUnavailable, Messages: late.Messages}
+	}
+	return err
+}
+
 // store returns nil once the points that decode gave to the sink are durable.
 // Its error outranks any bad point: a client never retries a 400.
 func (h *handler) store(r *http.Request, decode func(body io.Reader, sink intake.Tally) error) error {
 	if h.queue != nil {
 		return h.enqueue(r, decode)
 	}
+	return h.write(r, func(claim *claim, sink intake.Tally) error {
+		body, err := route.Body(r, bodyLimits)
+		if err != nil {
+			return err
+		}
+		return decode(claim.meter(body), sink)
+	})
+}
+
+// write is store for a fill that reads the body itself, and pays for it with claim.
+func (h *handler) write(r *http.Request, fill func(*claim, intake.Tally) error) error {
 	ctx := r.Context()
 	table, err := route.Table(h.db, r)
 	if err != nil {
@@ -77,10 +103,6 @@ func (h *handler) store(r *http.Request, decode func(body io.Reader, sink intake
 	if err := claim.grow(); err != nil {
 		return err
 	}
-	body, err := route.Body(r, bodyLimits)
-	if err != nil {
-		return err
-	}
 	batch, err := table.NewBatch(ctx)
 	if err != nil {
 		return err
@@ -88,7 +110,7 @@ func (h *handler) store(r *http.Request, decode func(body io.Reader, sink intake
 	defer batch.Release()
 
 	sink := &cappedBatch{Batch: batch, maxPoints: h.maxPoints}
-	if err := decode(claim.meter(body), sink); err != nil {
+	if err := fill(claim, sink); err != nil {
 		return err
 	}
 	if err := table.Write(ctx, batch); err != nil {

@@ -27,7 +27,27 @@ import (
 // tells the unit, and any timestamp that does not fit it is refused.
 func Decode(r io.Reader, precision time.Duration, sink intake.FileSink) error {
 	d := decoder{sink: sink, clock: clock{stated: precision}}
-	return lines.Each(r, sink, d.decodeLine)
+	return lines.EachQuoted(r, pastStrings, sink, d.decodeLine)
+}
+
+// DecodeWrite is Decode for a request, in which a line may leave its time to be now.
+func DecodeWrite(r io.Reader, precision time.Duration, now time.Time, sink intake.FileSink) error {
+	d := decoder{sink: sink, clock: clock{stated: precision, now: now.Truncate(precision)}}
+	return lines.EachQuoted(r, pastStrings, sink, d.decodeLine)
+}
+
+// ParsePrecision reads a unit as either version of InfluxDB's API names it.
+func ParsePrecision(name string) (time.Duration, error) {
+	switch name {
+	case "", "n":
+		return time.Nanosecond, nil
+	case "u", "µ":
+		return time.Microsecond, nil
+	case "ns", "us", "ms", "s", "m", "h":
+		return time.ParseDuration("1" + name)
+	default:
+		return 0, fault.Invalidf("precision must be ns, us, ms, s, m or h, not %.40q", name)
+	}
 }
 
 // Resembles reports whether a line begins as line protocol does.
@@ -161,10 +181,13 @@ var (
 
 type clock struct {
 	stated, found time.Duration
+	now           time.Time // zero in a file
 }
 
 func (c *clock) read(timestamp string) (at time.Time, _ error) {
-	if timestamp == "" {
+	if timestamp == "" && !c.now.IsZero() {
+		return c.now, nil
+	} else if timestamp == "" {
 		return at, errors.New("the line has no timestamp, and a file does not tell when it was written")
 	}
 	ticks, err := strconv.ParseInt(timestamp, 10, 64)

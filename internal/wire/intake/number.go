@@ -80,6 +80,10 @@ func ParseTruncated(text string) (int64, error) {
 
 // Instant converts a count of units since the epoch, without overflow.
 func Instant(ticks int64, unit time.Duration) time.Time {
+	if unit > time.Second {
+		const farOff = 1 << 40 // past any valid time, in either direction
+		return time.Unix(min(max(ticks, -farOff), farOff)*int64(unit/time.Second), 0)
+	}
 	perSecond := int64(time.Second / unit)
 	return time.Unix(ticks/perSecond, ticks%perSecond*int64(unit))
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/casementdb/casement/internal/wire/jsonstream"
 )
 
-// maxTags is the engine's limit. Tags beyond it are counted, not held.
-const maxTags = 128
+// MaxTags is the engine's limit. Tags beyond it are counted, not held.
+const MaxTags = 128
 
 // StandInTag returns the tag that KairosDB gives to a put that has none.
 func StandInTag() engine.Tag { return engine.Tag{Name: "add", Value: "tag"} }
@@ -37,7 +37,7 @@ func (t *Tags) Read(r *jsonstream.Reader) error {
 	}
 	return r.Members(func(name string) error {
 		value, err := r.Scalar()
-		if t.count++; t.count <= maxTags {
+		if t.count++; t.count <= MaxTags {
 			t.held = append(t.held, heldTag{name, value})
 		}
 		return err
@@ -62,8 +62,8 @@ func (t *Tags) All() iter.Seq2[string, jsonstream.Scalar] {
 func (t *Tags) Check(refuse func(format string, args ...any)) []engine.Tag {
 	if t.malformed {
 		refuse("tags must be an object")
-	} else if t.count > maxTags {
-		refuse("tags count is %d; the limit is %d", t.count, maxTags)
+	} else if t.count > MaxTags {
+		refuse("tags count is %d; the limit is %d", t.count, MaxTags)
 	}
 	t.checked = t.checked[:0]
 	for j, tag := range t.held {

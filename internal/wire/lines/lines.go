@@ -20,7 +20,17 @@ const MaxBytes = 1 << 20
 // white space, unless it is empty. An engine.ErrInvalid refuses that line. A line
 // past MaxBytes refuses the rest, and one that r fails in is not read.
 func Each(r io.Reader, sink intake.FileSink, read func(number int64, line []byte) error) error {
-	source := &endingReader{Reader: r}
+	return EachQuoted(r, nil, sink, read)
+}
+
+// Quoting finds the last quoted text of the line with which data begins, since that
+// may hold line ends. It returns where that ends, and whether more is left open.
+type Quoting func(data []byte) (past int, open bool)
+
+// EachQuoted is Each for a format with Quoting. A quote that is never closed spoils
+// only its own line.
+func EachQuoted(r io.Reader, quoting Quoting, sink intake.FileSink, read func(number int64, line []byte) error) error {
+	source := &endingReader{Reader: r, quoting: quoting}
 	scanner := bufio.NewScanner(source)
 	scanner.Buffer(make([]byte, 64<<10), MaxBytes+len("\r\n"))
 	scanner.Split(source.split)
@@ -30,10 +40,11 @@ func Each(r io.Reader, sink intake.FileSink, read func(number int64, line []byte
 			if err := Refusing(sink, number, read(number, line)); err != nil {
 				return err
 			}
+			number += int64(bytes.Count(line, []byte("\n")))
 		}
 	}
 	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
-		sink.Refuse(number, fmt.Sprintf("the line is longer than the limit of %d MiB, so the rest of the file was not read", MaxBytes>>20))
+		sink.Refuse(number, fmt.Sprintf("the line is longer than the limit of %d MiB, so the rest was not read", MaxBytes>>20))
 		return nil
 	}
 	return scanner.Err()
@@ -52,7 +63,8 @@ func Refusing(sink intake.FileSink, number int64, err error) error {
 // endingReader tells its end from a failure, which bufio.Scanner does not.
 type endingReader struct {
 	io.Reader
-	ended bool
+	quoting Quoting
+	ended   bool
 }
 
 func (r *endingReader) Read(p []byte) (int, error) {
@@ -63,7 +75,17 @@ func (r *endingReader) Read(p []byte) (int, error) {
 
 // split ends a line at LF, CRLF or CR.
 func (r *endingReader) split(data []byte, last bool) (advance int, line []byte, _ error) {
-	switch end := bytes.IndexAny(data, "\r\n"); {
+	end := bytes.IndexAny(data, "\r\n")
+	if r.quoting != nil && end >= 0 && bytes.IndexByte(data[:end], '"') >= 0 {
+		past, open := r.quoting(data)
+		if open && !last && len(data) < MaxBytes {
+			return 0, nil, nil
+		}
+		if end = bytes.IndexAny(data[past:], "\r\n"); end >= 0 {
+			end += past
+		}
+	}
+	switch {
 	case end < 0 && r.ended && len(data) > 0:
 		return len(data), data, nil
 	case end < 0, data[end] == '\r' && end+1 == len(data) && !last:

@@ -28,6 +28,8 @@ func metricsOf(r telemetry.Reading) *metrics.Set {
 	for name, count := range map[string]int64{
 		`casement_points_stored_total`:                 r.PointsStored,
 		`casement_points_refused_total`:                r.PointsRefused,
+		`casement_histograms_unstored_total`:           r.HistogramsUnstored,
+		`casement_exemplars_unstored_total`:            r.ExemplarsUnstored,
 		`casement_store_requests_total{kind="get"}`:    r.StoreRequests.Get,
 		`casement_store_requests_total{kind="put"}`:    r.StoreRequests.Put,
 		`casement_store_requests_total{kind="list"}`:   r.StoreRequests.List,

@@ -24,6 +24,7 @@ import (
 var needs = map[string]string{
 	"GET /api/v1/health/check":  "nothing",
 	"GET /api/v1/health/status": "nothing",
+	"GET /ping":                 "nothing",
 
 	"PUT /api/v1/uploads/content": "nothing", // but the signature in its URL
 
@@ -52,11 +53,26 @@ var needs = map[string]string{
 	"GET /api/v1/rollups/{id}":                          "read",
 	"GET /api/v1/rollups/status/{id}":                   "read",
 
-	"POST /api/v1/datapoints": "write",
-	"POST /api/v1/uploads":    "write",
-	"GET /api/v1/receipt":     "write",
-	"GET /api/v1/receipts":    "write",
-	"POST /api/put":           "write",
+	"GET /prometheus/api/v1/query":               "read",
+	"POST /prometheus/api/v1/query":              "read",
+	"GET /prometheus/api/v1/query_range":         "read",
+	"POST /prometheus/api/v1/query_range":        "read",
+	"GET /prometheus/api/v1/series":              "read",
+	"POST /prometheus/api/v1/series":             "read",
+	"GET /prometheus/api/v1/labels":              "read",
+	"POST /prometheus/api/v1/labels":             "read",
+	"GET /prometheus/api/v1/label/{name}/values": "read",
+	"GET /prometheus/api/v1/metadata":            "read",
+	"GET /prometheus/api/v1/status/buildinfo":    "read",
+
+	"POST /prometheus/api/v1/write": "write",
+	"POST /write":                   "write",
+	"POST /api/v2/write":            "write",
+	"POST /api/v1/datapoints":       "write",
+	"POST /api/v1/uploads":          "write",
+	"GET /api/v1/receipt":           "write",
+	"GET /api/v1/receipts":          "write",
+	"POST /api/put":                 "write",
 	"POST /api/v1/metadata/{service}/{serviceKey}/{key}": "write",
 
 	"POST /api/v1/datapoints/delete":                       "admin",

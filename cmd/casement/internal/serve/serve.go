@@ -20,6 +20,7 @@ import (
 	"github.com/casementdb/casement/internal/api"
 	"github.com/casementdb/casement/internal/api/admin"
 	"github.com/casementdb/casement/internal/api/console"
+	"github.com/casementdb/casement/internal/api/prometheus"
 	"github.com/casementdb/casement/internal/api/query"
 	"github.com/casementdb/casement/internal/api/rollups"
 	"github.com/casementdb/casement/internal/api/route"
@@ -115,7 +116,7 @@ func Run(ctx context.Context, bucket store.Store, config Config) error {
 }
 
 func allRoutes(db *engine.DB, bucket store.Store, runner *rollup.Runner, schedule *jobs.Schedule, scheduled []string, files *backfill, meter *telemetry.Meter) []route.Route {
-	routes := slices.Concat(write.Routes(db), query.Routes(db), admin.Routes(db, schedule.TickSoon))
+	routes := slices.Concat(write.Routes(db), query.Routes(db), prometheus.Routes(db), admin.Routes(db, schedule.TickSoon))
 	routes = slices.Concat(routes, admin.MetadataRoutes(db, bucket), admin.ScheduleRoutes(db, scheduled))
 	routes = append(routes, rollups.Routes(db, runner, schedule.RollUpSoon)...)
 	routes = append(routes, uploads.Routes(uploads.Config{DB: db, Bucket: bucket, Presigner: files.presigner, Arrived: files.arrived})...)

@@ -1,0 +1,14 @@
+<!-- Names the server for tools/install, which copies it and its dependencies into .tools. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>com.github.casementdb</groupId>
+  <artifactId>migration-test</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.kairosdb</groupId>
+      <artifactId>kairosdb</artifactId>
+      <version>1.3.0-1</version>
+    </dependency>
+  </dependencies>
+</project>

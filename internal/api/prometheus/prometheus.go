@@ -1,0 +1,135 @@
+// Package prometheus serves the reading half of Prometheus's HTTP API, with
+// Prometheus's own engine. It imports the engine, promstore and package route.
+package prometheus
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"runtime"
+	"time"
+
+	"github.com/prometheus/prometheus/promql"
+	"github.com/prometheus/prometheus/promql/parser"
+	"github.com/prometheus/prometheus/storage"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/promstore"
+	"github.com/casementdb/casement/internal/version"
+)
+
+const (
+	// engineVersion is the release of Prometheus whose engine is linked.
+	engineVersion = "3.16.0"
+
+	maxTime = 5 * time.Minute
+	// maxSteps is Prometheus's own limit, which Grafana keeps to.
+	maxSteps = 11_000
+	// parallelQueries bounds memory, with the limits of each. More queries wait.
+	parallelQueries = 8
+	// subqueryStep is that of a subquery that gives none, as in Prometheus's defaults.
+	subqueryStep = time.Minute
+)
+
+// limits bound one query.
+type limits struct {
+	read promstore.Limits
+	// held is the samples that evaluation holds at once, with those of the answer.
+	held int
+}
+
+// Routes returns the routes that read db.
+func Routes(db *engine.DB) []route.Route {
+	return newHandlers(db, limits{promstore.Limits{Samples: 50_000_000, Bytes: 256 << 20}, 5_000_000}).routes()
+}
+
+type handlers struct {
+	db     *engine.DB
+	limits limits
+	parser parser.Parser
+	promql *promql.Engine
+	turns  chan struct{}
+}
+
+func newHandlers(db *engine.DB, limits limits) *handlers {
+	h := &handlers{db: db, limits: limits, parser: parser.NewParser(parser.Options{}), turns: make(chan struct{}, parallelQueries)}
+	h.promql = promql.NewEngine(promql.EngineOpts{
+		Parser: h.parser, MaxSamples: limits.held, Timeout: maxTime, EnableAtModifier: true, EnableNegativeOffset: true,
+		NoStepSubqueryIntervalFn: func(int64) int64 { return subqueryStep.Milliseconds() },
+	})
+	return h
+}
+
+func (h *handlers) routes() (routes []route.Route) {
+	add := func(path string, answer endpoint, methods ...string) {
+		for _, method := range methods {
+			routes = append(routes, route.Route{
+				Method: method, Path: "/prometheus/api/v1/" + path, Scope: route.Read, Form: errorForm, Handler: h.serve(answer),
+			})
+		}
+	}
+	add("query", h.query, http.MethodGet, http.MethodPost)
+	add("query_range", h.queryRange, http.MethodGet, http.MethodPost)
+	add("series", h.series, http.MethodGet, http.MethodPost)
+	add("labels", h.labelNames, http.MethodGet, http.MethodPost)
+	add("label/{name}/values", h.labelValues, http.MethodGet)
+	add("metadata", metadata, http.MethodGet)
+	add("status/buildinfo", buildInfo, http.MethodGet)
+	return routes
+}
+
+// call is a request that has its turn.
+type call struct {
+	*parameters
+	storage storage.Queryable
+	reply   http.ResponseWriter
+}
+
+type endpoint func(context.Context, call) error
+
+func (h *handlers) serve(answer endpoint) route.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		table, err := route.Table(h.db, r)
+		if err != nil {
+			return err
+		}
+		given, err := readParameters(r)
+		if err != nil {
+			return err
+		}
+		timeout := min(given.duration("timeout", maxTime), maxTime)
+		if given.err != nil {
+			return given.err
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), timeout)
+		defer cancel()
+		select {
+		case h.turns <- struct{}{}:
+			defer func() { <-h.turns }()
+			err = answer(ctx, call{given, promstore.New(table, h.limits.read), w})
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return &route.Error{Status: http.StatusServiceUnavailable, Kind: "timeout",
+				Messages: []string{"the query took longer than its timeout of " + timeout.String()}}
+		}
+		return err
+	}
+}
+
+// metadata is empty, since no type or help text is stored.
+func metadata(_ context.Context, c call) error { return succeed(c.reply, struct{}{}, notes{}) }
+
+// buildInfo gives the engine's version, by which Grafana judges what it may ask.
+func buildInfo(_ context.Context, c call) error {
+	return succeed(c.reply, struct {
+		Version   string `json:"version"`
+		Revision  string `json:"revision"`
+		Branch    string `json:"branch"`
+		BuildUser string `json:"buildUser"`
+		BuildDate string `json:"buildDate"`
+		GoVersion string `json:"goVersion"`
+	}{Version: engineVersion, Revision: "casement-" + version.Release(), GoVersion: runtime.Version()}, notes{})
+}

@@ -1,0 +1,73 @@
+package prometheus
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/prometheus/promql"
+	"github.com/prometheus/prometheus/promql/parser"
+
+	"github.com/casementdb/casement/internal/api/route"
+)
+
+func (h *handlers) query(ctx context.Context, c call) error {
+	at := c.time("time", time.Now())
+	return h.evaluate(ctx, c, func(options promql.QueryOpts, text string) (promql.Query, error) {
+		return h.promql.NewInstantQuery(ctx, c.storage, options, text, at)
+	})
+}
+
+func (h *handlers) queryRange(ctx context.Context, c call) error {
+	c.require("start", "end", "step")
+	start, end := c.span()
+	step := c.duration("step", time.Second)
+	if c.err == nil && end.Sub(start)/step > maxSteps {
+		c.refuse("step", "the range has more steps than the limit of 11,000: make the step longer")
+	}
+	return h.evaluate(ctx, c, func(options promql.QueryOpts, text string) (promql.Query, error) {
+		return h.promql.NewRangeQuery(ctx, c.storage, options, text, start, end, step)
+	})
+}
+
+func (h *handlers) evaluate(ctx context.Context, c call, prepare func(promql.QueryOpts, string) (promql.Query, error)) error {
+	text, limit := c.Get("query"), c.limit()
+	options := promql.NewPrometheusQueryOpts(false, c.duration("lookback_delta", 0), nil)
+	if c.checkExpression("query", text); c.err != nil {
+		return c.err
+	}
+	query, err := prepare(options, text)
+	if err != nil {
+		c.refuse("query", err.Error())
+		return c.err
+	}
+	defer query.Close()
+	result := query.Exec(ctx)
+	if _, tooMany := errors.AsType[promql.ErrTooManySamples](result.Err); tooMany {
+		return route.Errorf(http.StatusUnprocessableEntity,
+			"the query holds more samples than the limit of %d: aggregate, or ask for a longer step or fewer series", h.limits.held)
+	} else if result.Err != nil {
+		return explain(result.Err)
+	}
+
+	notes := notesOf(result.Warnings, text)
+	switch value := result.Value.(type) {
+	case promql.Vector:
+		result.Value = truncate(value, limit, &notes)
+	case promql.Matrix:
+		result.Value = truncate(value, limit, &notes)
+	}
+	return succeed(c.reply, struct {
+		Type   parser.ValueType `json:"resultType"`
+		Result parser.Value     `json:"result"`
+	}{result.Value.Type(), result.Value}, notes)
+}
+
+// explain tells the store's failures, which may pass, from the query's.
+func explain(err error) error {
+	if stored, ok := errors.AsType[promql.ErrStorage](err); ok {
+		return stored.Err
+	}
+	return route.Errorf(http.StatusUnprocessableEntity, "%v", err)
+}

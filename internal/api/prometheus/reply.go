@@ -1,0 +1,74 @@
+package prometheus
+
+import (
+	"cmp"
+	"net/http"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/prometheus/prometheus/promql"
+	"github.com/prometheus/prometheus/util/annotations"
+
+	"github.com/casementdb/casement/internal/api/route"
+)
+
+const maxNotes = 10
+
+type notes struct {
+	Warnings []string `json:"warnings,omitempty"`
+	Infos    []string `json:"infos,omitempty"`
+}
+
+func notesOf(all annotations.Annotations, query string) (n notes) {
+	n.Warnings, n.Infos = all.AsStrings(query, maxNotes, maxNotes)
+	return n
+}
+
+func truncate[S ~[]T, T any](results S, limit int, n *notes) S {
+	if limit == 0 || len(results) <= limit {
+		return results
+	}
+	n.Warnings = append(n.Warnings, "results truncated due to limit") // Grafana looks for these words
+	return results[:limit]
+}
+
+func succeed[T any](w http.ResponseWriter, data T, n notes) error {
+	return route.JSON(w, struct {
+		Status string `json:"status"`
+		Data   T      `json:"data"`
+		notes
+	}{"success", data, n}, quickPoints, jsontext.AllowInvalidUTF8(true))
+}
+
+// quickPoints writes what a point's own method does, without its allocations.
+var quickPoints = json.WithMarshalers(json.MarshalToFunc(func(e *jsontext.Encoder, p *promql.FPoint) error {
+	text := strconv.AppendFloat(append(e.AvailableBuffer(), '['), float64(p.T)/1000, 'f', -1, 64)
+	text = strconv.AppendFloat(append(text, `,"`...), p.F, 'f', -1, 64)
+	return e.WriteValue(append(text, `"]`...))
+}))
+
+var errorForm = route.JSONForm(func(failure *route.Error) any {
+	return struct {
+		Status string `json:"status"`
+		Type   string `json:"errorType"`
+		Error  string `json:"error"`
+	}{"error", cmp.Or(failure.Kind, errorType(failure.Status)), failure.Error()}
+})
+
+func errorType(status int) string {
+	switch status {
+	case http.StatusUnprocessableEntity:
+		return "execution"
+	case http.StatusNotFound:
+		return "not_found"
+	case http.StatusInternalServerError:
+		return "internal"
+	case http.StatusServiceUnavailable:
+		return "unavailable"
+	case http.StatusGatewayTimeout:
+		return "timeout"
+	default:
+		return "bad_data"
+	}
+}

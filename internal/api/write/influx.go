@@ -1,0 +1,89 @@
+package write
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/version"
+	"github.com/casementdb/casement/internal/wire/influx"
+	"github.com/casementdb/casement/internal/wire/intake"
+)
+
+// lineProtocol serves both of InfluxDB's routes. The table is in the path, so db,
+// bucket and org are ignored.
+func (h *handler) lineProtocol(w http.ResponseWriter, r *http.Request) error {
+	precision, err := influx.ParsePrecision(r.URL.Query().Get("precision"))
+	if err != nil {
+		return err
+	}
+	var refusals lineRefusals
+	err = h.store(r, func(body io.Reader, sink intake.Tally) error {
+		refusals.Tally = sink
+		return influx.DecodeWrite(body, precision, time.Now(), &refusals)
+	})
+	if err != nil {
+		return retryIfLate(err)
+	}
+	if unlisted := refusals.count - len(refusals.problems); unlisted > 0 {
+		refusals.problems = append(refusals.problems, intake.Unlisted(unlisted))
+	}
+	if refusals.count > 0 { // on these words, clients know not to send it again
+		refusals.problems[0] = "partial write: " + refusals.problems[0]
+	}
+	return acknowledge(w, refusals.problems)
+}
+
+type lineRefusals struct {
+	intake.Tally
+	problems []string
+	count    int
+}
+
+func (l *lineRefusals) Refuse(line int64, reason string) {
+	l.Refused(1)
+	if l.count++; l.count <= intake.MaxProblems {
+		l.problems = append(l.problems, fmt.Sprintf("line %d: %s", line, reason))
+	}
+}
+
+func ping(w http.ResponseWriter, _ *http.Request) error {
+	w.Header().Set("X-Influxdb-Version", "casement-"+version.Release())
+	return route.NoContent(w)
+}
+
+var influx1Form = route.JSONForm(func(failure *route.Error) any {
+	return struct {
+		Error string `json:"error"`
+	}{failure.Error()}
+})
+
+var influx2Form = route.JSONForm(func(failure *route.Error) any {
+	return struct {
+		Code    string `json:"code"`
+		Message string `json:"message"`
+	}{influxCode(failure.Status), failure.Error()}
+})
+
+func influxCode(status int) string {
+	switch status {
+	case http.StatusUnauthorized:
+		return "unauthorized"
+	case http.StatusForbidden:
+		return "forbidden"
+	case http.StatusNotFound:
+		return "not found"
+	case http.StatusRequestEntityTooLarge:
+		return "request too large"
+	case http.StatusUnsupportedMediaType:
+		return "unsupported media type"
+	case http.StatusInternalServerError:
+		return "internal error"
+	case http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return "unavailable"
+	default:
+		return "invalid"
+	}
+}
