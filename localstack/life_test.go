@@ -62,7 +62,7 @@ func TestLifeOfATable(t *testing.T) {
 			run  func()
 		}{
 			{"write", l.write}, {"import", l.importFile}, {"compact", l.compact}, {"seal", l.sealAndKill},
-			{"expire", l.expire}, {"recover", l.recover}, {"backfill", h.backfill},
+			{"expire", l.expire}, {"recover", l.recover}, {"backfill", h.backfill}, {"other protocols", h.otherProtocols},
 		} {
 			began := time.Now()
 			step.run()

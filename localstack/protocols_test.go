@@ -1,0 +1,34 @@
+//go:build stack && linux
+
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/snappy"
+	"github.com/prometheus/prometheus/prompb"
+)
+
+// otherProtocols writes by remote write and by line protocol, and reads both by PromQL.
+func (h *harness) otherProtocols() {
+	now := time.Now()
+	request, err := (&prompb.WriteRequest{Timeseries: []prompb.TimeSeries{{
+		Labels:  []prompb.Label{{Name: "__name__", Value: "fan_rpm"}},
+		Samples: []prompb.Sample{{Timestamp: now.UnixMilli(), Value: 1200}},
+	}}}).Marshal()
+	h.must(err)
+	header := http.Header{"Content-Type": {"application/x-protobuf"}, "Content-Encoding": {"snappy"}}
+	_, err = h.client.Send(http.MethodPost, "/prometheus/api/v1/write", header, snappy.Encode(nil, request), http.StatusNoContent)
+	h.must(err)
+	_, err = h.client.Send(http.MethodPost, "/api/v2/write?precision=ms", nil, fmt.Appendf(nil, "pump rpm=34i %d", now.UnixMilli()), http.StatusNoContent)
+	h.must(err)
+
+	answer, err := h.client.Send(http.MethodGet, "/t/default/prometheus/api/v1/query?query="+url.QueryEscape(`fan_rpm + {"pump.rpm"}`), nil, nil, http.StatusOK)
+	if h.must(err); !strings.Contains(string(answer), `"1234"`) {
+		h.t.Errorf("PromQL gave %s, want the sum of both writes", answer)
+	}
+}
