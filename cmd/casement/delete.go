@@ -3,20 +3,18 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/casementdb/casement/engine"
-	"github.com/casementdb/casement/internal/wire/kairos"
 	"github.com/casementdb/casement/internal/wire/report"
 )
 
 type deleteRun struct {
 	metric              string
 	tags                tagValues
-	from, before        typedTime
+	times               timeRange
 	yes, dryRun, asJSON bool
 }
 
@@ -26,11 +24,10 @@ func deleteCommand(g *globals) *cobra.Command {
 		Use:   "delete --metric NAME",
 		Short: "Delete points, after showing what they are",
 		Long: `Show the series, points and range that the flags select, and ask whether to
-delete them. Without --tag, --from and --before, that is the whole metric.
+delete them. Without --tag, --start and --before, that is the whole metric.
 
-A time reads 2026-03-02, "2026-03-02 06:30" or 2026-03-02T06:30:00+01:00. Without
-an offset, it is in the table's time zone.`,
-		Example: `  casement delete --metric oven.temperature --tag line=1 --from 2026-03-02 --before 2026-03-03
+` + timeHelp,
+		Example: `  casement delete --metric oven.temperature --tag line=1 --start 2026-03-02 --before 2026-03-03
   casement delete --metric test.load --dry-run
   casement delete --metric test.load --yes`,
 		Args: cobra.NoArgs,
@@ -45,8 +42,7 @@ an offset, it is in the table's time zone.`,
 	flags := cmd.Flags()
 	flags.StringVar(&d.metric, "metric", "", "the metric's `name`")
 	d.tags.addFlag(flags)
-	flags.Func("from", "the first `time` to delete", d.from.set)
-	flags.Func("before", "the `time` from which points are kept", d.before.set)
+	d.times.addFlags(flags)
 	flags.BoolVar(&d.yes, "yes", false, "delete without asking")
 	flags.BoolVar(&d.dryRun, "dry-run", false, "only show what would be deleted")
 	flags.BoolVar(&d.asJSON, "json", false, "print JSON")
@@ -59,8 +55,8 @@ func (d *deleteRun) run(cmd *cobra.Command, table *engine.Table) error {
 	if err != nil {
 		return err
 	}
-	deletion, err := d.deletion(zone)
-	if err != nil {
+	deletion := engine.Deletion{Metric: d.metric, Filter: d.tags.filter()}
+	if deletion.Start, deletion.End, err = d.times.in(zone); err != nil {
 		return err
 	}
 	preview, err := report.PreviewDelete(ctx, table, deletion)
@@ -86,28 +82,6 @@ func (d *deleteRun) run(cmd *cobra.Command, table *engine.Table) error {
 	return nil
 }
 
-func (d *deleteRun) deletion(zone *time.Location) (engine.Deletion, error) {
-	deletion := engine.Deletion{Metric: d.metric}
-	for name, values := range d.tags {
-		filter := engine.TagFilter{Name: name}
-		for _, value := range values {
-			kairos.AddTagValue(&filter, value)
-		}
-		deletion.Filter = append(deletion.Filter, filter)
-	}
-	if d.from != "" {
-		deletion.Start, _ = d.from.in(zone) // set has checked it
-	}
-	if d.before != "" {
-		before, _ := d.before.in(zone)
-		if !before.After(deletion.Start) {
-			return engine.Deletion{}, errors.New("--before must be later than --from")
-		}
-		deletion.End = new(before.Add(-time.Nanosecond))
-	}
-	return deletion, nil
-}
-
 func (d *deleteRun) print(cmd *cobra.Command, preview report.Deletion, zone *time.Location) (err error) {
 	switch out := cmd.OutOrStdout(); {
 	case d.asJSON:
@@ -119,24 +93,4 @@ func (d *deleteRun) print(cmd *cobra.Command, preview report.Deletion, zone *tim
 			preview.First.In(zone).Format(time.RFC3339Nano), preview.Last.In(zone).Format(time.RFC3339Nano))
 	}
 	return err
-}
-
-// typedTime is a time as it was typed, since its zone may be the table's.
-type typedTime string
-
-var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
-
-func (t *typedTime) set(text string) error {
-	*t = typedTime(strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1))
-	_, err := t.in(time.UTC)
-	return err
-}
-
-func (t *typedTime) in(zone *time.Location) (time.Time, error) {
-	for _, layout := range timeLayouts {
-		if parsed, err := time.ParseInLocation(layout, string(*t), zone); err == nil {
-			return parsed, nil
-		}
-	}
-	return time.Time{}, errors.New(`write it like 2026-03-02, "2026-03-02 06:30" or 2026-03-02T06:30:00+01:00`)
 }

@@ -6,7 +6,6 @@ import (
 	"math"
 	"os"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -48,9 +47,13 @@ func (g *globals) engineConfig() (engine.Config, error) {
 const receiptLifeFlag = "receipt-life"
 
 func addReceiptLife(flags *pflag.FlagSet, life *time.Duration, byDefault string) {
-	flags.Func(receiptLifeFlag, "the `duration` after which the receipt of a removed upload is deleted (default "+byDefault+")", func(text string) (err error) {
-		if *life, err = engine.ParseDuration(text); err == nil && *life <= 0 {
-			return errors.New("write a duration above zero, such as 30d")
+	addDuration(flags, life, receiptLifeFlag, "the `duration` after which the receipt of a removed upload is deleted (default "+byDefault+")")
+}
+
+func addDuration(flags *pflag.FlagSet, duration *time.Duration, name, usage string) {
+	flags.Func(name, usage, func(text string) (err error) {
+		if *duration, err = engine.ParseDuration(text); err == nil && *duration <= 0 {
+			return errors.New("write a duration above zero, such as 90s or 30d")
 		}
 		return err
 	})
@@ -65,24 +68,13 @@ func limitMemory(config engine.Config) {
 	}
 }
 
+// readOnceCacheBytes suits a command that reads each object once.
+const readOnceCacheBytes = 16 << 20
+
 // collectOften suits a command whose heap is a few large buffers without pointers.
 // They cost the collector next to nothing, and by default garbage grows to their size.
 func collectOften() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(20)
 	}
-}
-
-// tagValues are the values that --tag allows for each name.
-type tagValues map[string][]string
-
-func (t tagValues) addFlag(flags *pflag.FlagSet) {
-	flags.Func("tag", "select series with this `name=value`; repeat a name to allow several values", func(text string) error {
-		name, value, _ := strings.Cut(text, "=")
-		if name == "" || value == "" {
-			return errors.New("write it like host=gw1")
-		}
-		t[name] = append(t[name], value)
-		return nil
-	})
 }

@@ -72,7 +72,8 @@ func rootCommand() *cobra.Command {
 	root.PersistentFlags().StringVar(&g.table, "table", engine.DefaultTable, "the table to use")
 	root.AddCommand(serveCommand(&g), tableCommand(&g), queryCommand(&g), deleteCommand(&g),
 		windowsCommand(&g), maintainCommand(&g), verifyCommand(&g), tokenCommand(&g), relayCommand(),
-		importCommand(&g), profileCommand(&g), tagsCommand(&g), benchCommand(&g))
+		importCommand(&g), profileCommand(&g), tagsCommand(&g), benchCommand(&g),
+		migrateCommand(&g), exportCommand(&g), sqlCommand(&g))
 	return root
 }
 

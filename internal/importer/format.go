@@ -7,6 +7,7 @@ import (
 	"github.com/casementdb/casement/internal/fault"
 	"github.com/casementdb/casement/internal/wire/influx"
 	"github.com/casementdb/casement/internal/wire/parquetfile"
+	"github.com/casementdb/casement/internal/wire/tabular"
 )
 
 // Format is how a file spells its points.
@@ -70,6 +71,9 @@ var (
 // textFormat tells the format of a text from its start. A format of lines needs
 // half of the first ones, so that neither a bad line nor a title decides.
 func textFormat(head []byte) Format {
+	if bytes.HasPrefix(head, []byte(tabular.ExportHeader)) {
+		return CSV
+	}
 	if jsonStart.Match(head) {
 		if kepwareStart.Match(head) {
 			return Kepware

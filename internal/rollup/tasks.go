@@ -80,6 +80,18 @@ func (r *Runner) Create(ctx context.Context, table string, body []byte) (*Task, 
 	return r.save(ctx, &Task{ID: uuid.NewString(), table: table}, body)
 }
 
+// Adopt stores a task of another server under its ID there, unless the table has it already.
+func (r *Runner) Adopt(ctx context.Context, table, id string, body []byte) (added bool, err error) {
+	if !isID(id) {
+		id = uuid.NewSHA1(uuid.Nil, []byte(id)).String()
+	}
+	if _, err := r.Get(ctx, table, id); !errors.Is(err, ErrNotFound) {
+		return false, err
+	}
+	_, err = r.save(ctx, &Task{ID: id, table: table}, body)
+	return err == nil, err
+}
+
 // Replace stores a task in place of another.
 func (r *Runner) Replace(ctx context.Context, table, id string, body []byte) (*Task, error) {
 	old, err := r.Get(ctx, table, id)

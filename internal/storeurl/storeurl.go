@@ -28,58 +28,68 @@ var (
 
 // Open opens a directory, s3://bucket/prefix, minio://host:port/bucket/prefix or,
 // over TLS, minios://host:port/bucket/prefix. The prefix is optional and literal.
-// It neither creates nor contacts anything. No error repeats a URL, into which
-// someone may have typed a secret.
+// It neither creates nor contacts anything.
 func Open(ctx context.Context, location string) (store.Store, error) {
+	switch at, err := Parse(location); {
+	case err != nil:
+		return nil, err
+	case at.Directory != "":
+		return dirstore.New(at.Directory)
+	case at.Address == "":
+		return s3store.New(ctx, at.Bucket, at.Prefix)
+	default:
+		return miniostore.New(miniostore.Config{Address: at.Address, TLS: at.TLS, Bucket: at.Bucket, Prefix: at.Prefix})
+	}
+}
+
+// Place is a directory, or else a bucket, which has an address if it is MinIO's.
+type Place struct {
+	Directory               string
+	Address, Bucket, Prefix string
+	TLS                     bool
+}
+
+// Parse reads a location. No error repeats a URL, into which someone may have
+// typed a secret.
+func Parse(location string) (Place, error) {
 	at, err := parse(location)
 	if err != nil {
-		return nil, fmt.Errorf("%w; %s", err, forms)
+		return at, fmt.Errorf("%w; %s", err, forms)
 	}
-	switch at.scheme {
-	case "":
-		return dirstore.New(location)
-	case "s3":
-		return s3store.New(ctx, at.bucket, at.prefix)
-	default:
-		return miniostore.New(miniostore.Config{Address: at.address, TLS: at.scheme == "minios", Bucket: at.bucket, Prefix: at.prefix})
-	}
+	return at, nil
 }
 
-// place is a parsed location. A directory has no scheme.
-type place struct {
-	scheme, address, bucket, prefix string
-}
-
-func parse(location string) (place, error) {
+func parse(location string) (Place, error) {
 	match := schemePattern.FindStringSubmatch(location)
 	switch {
 	case strings.TrimSpace(location) == "":
-		return place{}, errors.New("the store's location is empty")
+		return Place{}, errors.New("the store's location is empty")
 	case match == nil && slipPattern.MatchString(location):
-		return place{}, errors.New("the store's location looks like a mistyped URL")
+		return Place{}, errors.New("the store's location looks like a mistyped URL")
 	case match == nil:
-		return place{}, nil
+		return Place{Directory: location}, nil
 	}
-	at, rest := place{scheme: strings.ToLower(match[1])}, location[len(match[0]):]
+	scheme, rest := strings.ToLower(match[1]), location[len(match[0]):]
+	at := Place{TLS: scheme == "minios"}
 	switch {
-	case at.scheme != "s3" && at.scheme != "minio" && at.scheme != "minios":
-		return place{}, fmt.Errorf("unknown kind of store %q", at.scheme+"://")
+	case scheme != "s3" && scheme != "minio" && scheme != "minios":
+		return Place{}, fmt.Errorf("unknown kind of store %q", scheme+"://")
 	case strings.ContainsAny(rest, "@?#"):
-		return place{}, errors.New("a store's URL cannot hold @, ? or #: credentials and settings come from the environment")
+		return Place{}, errors.New("a store's URL cannot hold @, ? or #: credentials and settings come from the environment")
 	}
-	if at.scheme != "s3" {
-		if at.address, rest, _ = strings.Cut(rest, "/"); !addressPattern.MatchString(at.address) {
-			return place{}, errors.New("the store's URL has no valid HOST:PORT")
+	if scheme != "s3" {
+		if at.Address, rest, _ = strings.Cut(rest, "/"); !addressPattern.MatchString(at.Address) {
+			return Place{}, errors.New("the store's URL has no valid HOST:PORT")
 		}
 	}
-	at.bucket, at.prefix, _ = strings.Cut(rest, "/")
+	at.Bucket, at.Prefix, _ = strings.Cut(rest, "/")
 	switch {
-	case at.bucket == "":
-		return place{}, errors.New("the store's URL names no bucket")
-	case at.scheme == "s3" && strings.Contains(at.bucket, ":"):
-		return place{}, errors.New("s3:// is followed by a bucket, not a host: set AWS_ENDPOINT_URL for another server")
-	case !bucketPattern.MatchString(at.bucket):
-		return place{}, errors.New("the store's URL has an invalid bucket name")
+	case at.Bucket == "":
+		return Place{}, errors.New("the store's URL names no bucket")
+	case scheme == "s3" && strings.Contains(at.Bucket, ":"):
+		return Place{}, errors.New("s3:// is followed by a bucket, not a host: set AWS_ENDPOINT_URL for another server")
+	case !bucketPattern.MatchString(at.Bucket):
+		return Place{}, errors.New("the store's URL has an invalid bucket name")
 	}
 	return at, nil
 }

@@ -10,17 +10,17 @@ import (
 )
 
 func TestParse(t *testing.T) {
-	for location, want := range map[string]place{
-		"./casement-data":                 {},
-		`C:\data`:                         {},
-		"C://data":                        {},
-		"minio/data":                      {},
-		"s3://bucket":                     {"s3", "", "bucket", ""},
-		"S3://bucket/a b/%20":             {"s3", "", "bucket", "a b/%20"},
-		"minio://127.0.0.1:9000/bucket/p": {"minio", "127.0.0.1:9000", "bucket", "p"},
-		"minios://[::1]/bucket/":          {"minios", "[::1]", "bucket", ""},
+	for location, want := range map[string]Place{
+		"./casement-data":                 {Directory: "./casement-data"},
+		`C:\data`:                         {Directory: `C:\data`},
+		"C://data":                        {Directory: "C://data"},
+		"minio/data":                      {Directory: "minio/data"},
+		"s3://bucket":                     {Bucket: "bucket"},
+		"S3://bucket/a b/%20":             {Bucket: "bucket", Prefix: "a b/%20"},
+		"minio://127.0.0.1:9000/bucket/p": {Address: "127.0.0.1:9000", Bucket: "bucket", Prefix: "p"},
+		"minios://[::1]/bucket/":          {Address: "[::1]", Bucket: "bucket", TLS: true},
 	} {
-		if got, err := parse(location); got != want || err != nil {
+		if got, err := Parse(location); got != want || err != nil {
 			t.Errorf("%s: got %+v, %v", location, got, err)
 		}
 	}

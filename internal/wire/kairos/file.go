@@ -16,11 +16,11 @@ import (
 )
 
 // DecodeFile reads the JSON of writes, or KairosDB's export, in bounded memory. It
-// differs from DecodeWrite in that a series needs no tag, and that it goes on after
+// differs from DecodeWrite in that it takes all that Casement exports, and goes on after
 // a malformed object. A sink that is an intake.Tally also learns of the refused
 // points that have no problem of their own.
 func DecodeFile(r io.Reader, precision time.Duration, sink intake.FileSink) error {
-	d := &fileDecoder{file: sink, writeDecoder: writeDecoder{sink: sink, precision: precision, tagsOptional: true}}
+	d := &fileDecoder{file: sink, writeDecoder: writeDecoder{sink: sink, precision: precision, inFile: true}}
 	return jsonfile.Each(r, sink, d.decodeObject)
 }
 

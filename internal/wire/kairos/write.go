@@ -61,7 +61,9 @@ type writeDecoder struct {
 	unlisted  int
 	refused   int // points
 
-	tagsOptional bool // as in a file
+	// inFile takes what an export may hold: no tags, fractions of the unit, and
+	// doubles that are not finite.
+	inFile bool
 }
 
 var writeDecoders = sync.Pool{New: func() any { return new(writeDecoder) }}

@@ -101,7 +101,7 @@ func (d *writeDecoder) checkSinglePoint() (at time.Time, value engine.Value, pre
 }
 
 func (d *writeDecoder) checkTags() []engine.Tag {
-	if d.metric.tags.Empty() && !d.tagsOptional {
+	if d.metric.tags.Empty() && !d.inFile {
 		d.refuse(".tags count must be greater than or equal to 1.")
 	}
 	return d.metric.tags.Check(func(format string, args ...any) { d.refuse("."+format+".", args...) })
@@ -155,8 +155,14 @@ func (d *writeDecoder) checkPoint(place pointPlace, timestamp, literal, valueTyp
 	case !literal.Given(), literal.Text == "" && valueType.Text != "string":
 		d.refuse("%v.value may not be empty.", place)
 	default:
+		if at = intake.Instant(ticks, d.precision); d.inFile {
+			at = at.Add(intake.Fraction(timestamp.Text, d.precision))
+			if f, nonFinite := intake.ParseNonFinite(literal.Text); nonFinite && valueType.Text == "double" {
+				return at, engine.Double(f), true
+			}
+		}
 		if value, err = typedValue(literal, valueType.Text); err == nil {
-			return intake.Instant(ticks, d.precision), value, true
+			return at, value, true
 		}
 		d.refuse("%v.value %v.", place, err)
 	}

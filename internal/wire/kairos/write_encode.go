@@ -1,7 +1,6 @@
 package kairos
 
 import (
-	"bytes"
 	"fmt"
 	"iter"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/wire/intake"
 )
 
 // WriteSeries names a series in a write. Both fields are valid UTF-8.
@@ -98,16 +98,7 @@ func appendWriteValue(dst []byte, value engine.Value) []byte {
 		return append(appendValidText(dst, text), `,"string"`...)
 	}
 	f, _ := value.Double()
-	start := len(dst)
-	dst = strconv.AppendFloat(dst, f, 'g', -1, 64)
-	switch digits := dst[start:]; {
-	case bytes.ContainsRune(digits, '.'):
-		return dst
-	case bytes.ContainsRune(digits, 'e'):
-		return strconv.AppendFloat(dst[:start], f, 'e', 1, 64)
-	default:
-		return append(dst, ".0"...)
-	}
+	return intake.AppendDouble(dst, f)
 }
 
 // Blame returns the points that one of the errors in the answer refuses, by

@@ -46,8 +46,10 @@ func Decode(r io.ReaderAt, size int64, settings tabular.Settings, sink intake.Fi
 		return reading, err
 	}
 	reading.Columns = rows.Columns()
-	if err := t.survey(settings); err != nil || source.err != nil {
-		return reading, cmp.Or(source.err, err)
+	if !rows.Exported() {
+		if err := t.survey(settings); err != nil || source.err != nil {
+			return reading, cmp.Or(source.err, err)
+		}
 	}
 
 	damage, err = t.eachRow(rows.Add)

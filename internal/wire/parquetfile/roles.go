@@ -9,9 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/parquet-go/parquet-go"
+
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/fault"
 	"github.com/casementdb/casement/internal/wire/intake"
+	"github.com/casementdb/casement/internal/wire/jsonstream"
 	"github.com/casementdb/casement/internal/wire/tabular"
 )
 
@@ -50,6 +53,8 @@ func (t *table) assignRoles(settings *tabular.Settings, sink intake.FileSink) (*
 			continue
 		case c.kind == unreadable:
 			return nil, fault.Invalidf("column %.40q is nested, or holds no numbers, text or times; put it in --ignore-columns", c.name)
+		case rows.Exported():
+			c.write = exactly(c.cellType, read.Role != tabular.Tags)
 		case c.kind == timestamp && read.Role == tabular.Tag && len(settings.TagColumns) == 0:
 			return nil, fault.Invalidf("column %.40q holds times too; put it in --time-column, --ignore-columns or --tag-columns", c.name)
 		case c.plain != nil && read.Role != tabular.Metric && read.Role != tabular.Value:
@@ -58,6 +63,19 @@ func (t *table) assignRoles(settings *tabular.Settings, sink intake.FileSink) (*
 		t.read = append(t.read, t.columns[i])
 	}
 	return rows, nil
+}
+
+// exactly writes the cells of Casement's own export as its CSV has them.
+func exactly(cell cellType, guarded bool) func([]byte, parquet.Value) []byte {
+	return func(dst []byte, v parquet.Value) []byte {
+		if v.Kind() == parquet.Double {
+			return intake.AppendDouble(dst, v.Double())
+		}
+		if cell.kind == text && guarded && tabular.NeedsGuard(jsonstream.Borrow(v.ByteArray())) {
+			dst = append(dst, tabular.Guard...)
+		}
+		return cell.write(dst, v)
+	}
 }
 
 // survey refuses a table that would be misread, such as a wide one with a row for

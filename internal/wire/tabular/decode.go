@@ -42,14 +42,14 @@ func Decode(r io.Reader, settings Settings, sink intake.FileSink) (Reading, erro
 
 func (d *decoder) read(r io.Reader) error {
 	var h head
-	h.text, h.end = fill(r, nil)
+	h.text, h.end = fill(r, nil, maxRowBytes)
 	if err := d.prepare(h); err != nil || d.rows == nil {
 		if h.end != nil && !errors.Is(h.end, io.EOF) {
 			err = h.end // the fault may be only that the head is not all there
 		}
 		return err
 	}
-	return d.readAll(&scanner{source: r, buf: h.text, end: h.end, separator: d.header.separator})
+	return d.readAll(&scanner{source: r, buf: h.text, end: h.end, separator: d.header.separator, verbatim: d.rows.Exported()})
 }
 
 type decoder struct {
@@ -160,7 +160,7 @@ func (d *decoder) readRow(s *scanner) error {
 	case s.badQuote:
 		err = errBadQuote
 	case !d.isHeader(s.cells):
-		if err = textFault(s.raw, d.settings); err == nil {
+		if err = textFault(s.raw, d.settings); err == nil || s.verbatim && utf8.Valid(s.raw) { // a text may hold NUL
 			return d.rows.Add(s.line, s.cells)
 		}
 	case d.sameHeader(s.cells) && len(d.rows.fileTags) == 0: // tags from above a second header might differ

@@ -38,6 +38,9 @@ func findHeader(h head, s Settings) (best header, err error) {
 	separators, _ := s.separators()
 	for _, separator := range []byte(separators) {
 		found := headerWith(h.scan(separator), s)
+		if found.line == 1 && exportPlan(found.names, s) != nil {
+			return found, nil // whatever tables its texts may hold
+		}
 		if cmp.Or(
 			cmp.Compare(min(found.dataCells, 1), min(best.dataCells, 1)),
 			cmp.Compare(len(found.names), len(best.names)),

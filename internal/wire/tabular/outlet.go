@@ -18,6 +18,7 @@ type entry struct {
 	tags           []engine.Tag
 	at             time.Time
 	value          engine.Value
+	ttl            time.Duration
 }
 
 // outlet takes what the rows hold. It keeps nothing of an entry but its column.
@@ -32,7 +33,7 @@ type direct struct{ intake.FileSink }
 func (d direct) put(e *entry) error {
 	series, err := d.Series(e.metric, e.tags)
 	if err == nil {
-		err = d.Add(series, e.at, e.value, 0)
+		err = d.Add(series, e.at, e.value, e.ttl)
 	}
 	if err != nil && errors.Is(err, engine.ErrInvalid) {
 		d.Refuse(e.line, inColumn(e.column, err).Error())

@@ -25,6 +25,8 @@ type plan struct {
 	// width is the fewest cells that hold every column that is read.
 	width int
 	wide  bool
+	// export is nil for any file but Casement's own export.
+	export *exportShape
 }
 
 type valueColumn struct {
@@ -35,6 +37,9 @@ type valueColumn struct {
 func newPlan(names []string, s Settings) (*plan, error) {
 	if len(names) > maxColumns {
 		return nil, fmt.Errorf("there are %d columns; the limit is %d", len(names), maxColumns)
+	}
+	if p := exportPlan(names, s); p != nil {
+		return p, nil
 	}
 	p := &plan{columns: make([]Column, len(names)), chosen: make([]bool, len(names))}
 	for i, name := range names {

@@ -18,6 +18,8 @@ const (
 	Value   Role = "value"  // of each row, in a long file
 	Metric  Role = "metric" // a column of values in a wide file
 	Tag     Role = "tag"
+	Tags    Role = "tags"   // all of them, in an export
+	Expiry  Role = "expiry" // in an export
 	Quality Role = "quality"
 	Ignored Role = "ignored"
 )

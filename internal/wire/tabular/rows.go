@@ -193,6 +193,9 @@ func (r *Rows) store(line int64, cells []string, at time.Time) error {
 	if !r.hasValue(cells) {
 		return nil
 	}
+	if p.export != nil {
+		return r.storeExported(line, cells, at)
+	}
 	if err := r.judge(cells, p.quality); err != nil {
 		return r.refuse(line, "", err)
 	}

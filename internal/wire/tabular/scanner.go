@@ -11,8 +11,12 @@ import (
 	"github.com/casementdb/casement/internal/wire/jsonstream"
 )
 
-// maxRowBytes bounds a row, and so every cell.
-const maxRowBytes = 1 << 20
+const (
+	// maxRowBytes bounds a row, and so every cell.
+	maxRowBytes = 1 << 20
+	// maxExportRowBytes has room for the longest text and tags, all of them quotes.
+	maxExportRowBytes = 4 << 20
+)
 
 var (
 	errLongRow = fmt.Errorf("the row is longer than the limit of %d MiB, or a quote in it is not closed; the rest of the file was not read", maxRowBytes>>20)
@@ -28,6 +32,7 @@ type scanner struct {
 	buf       []byte
 	end       error // what follows buf, or nil if that is more of source
 	separator byte
+	verbatim  bool // as an export needs: quoted cells keep their spaces, and rows may be longer
 
 	pos      int
 	nextLine int64
@@ -56,8 +61,12 @@ func (s *scanner) next() error {
 			s.rescanEnd = s.line + lines
 			continue
 		}
+		limit := maxRowBytes
+		if s.verbatim {
+			limit = maxExportRowBytes
+		}
 		switch {
-		case size > maxRowBytes, size == 0 && len(rest) > maxRowBytes:
+		case size > limit, size == 0 && len(rest) > limit:
 			return errLongRow
 		case size > 0:
 			s.raw, s.pos, s.nextLine = rest[:size], s.pos+size, s.nextLine+lines
@@ -65,15 +74,15 @@ func (s *scanner) next() error {
 		case s.end != nil:
 			return s.end
 		}
-		s.buf, s.end = fill(s.source, s.buf[:copy(s.buf, rest)])
+		s.buf, s.end = fill(s.source, s.buf[:copy(s.buf, rest)], limit)
 		s.pos = 0
 	}
 }
 
 // fill appends to buf until it can hold more than any row, or r fails.
-func fill(r io.Reader, buf []byte) ([]byte, error) {
+func fill(r io.Reader, buf []byte, rowBytes int) ([]byte, error) {
 	b := bytes.NewBuffer(buf)
-	_, err := io.CopyN(b, r, int64(maxRowBytes+1-len(buf)))
+	_, err := io.CopyN(b, r, int64(rowBytes+1-len(buf)))
 	return b.Bytes(), err
 }
 
@@ -105,7 +114,10 @@ func (s *scanner) cut(data []byte, multiline bool) (size int, lines int64) {
 		} else if !closed || trim(text[start:i]) != "" {
 			s.badQuote = true
 		}
-		s.cells = append(s.cells, trim(cell))
+		if !quoted || !s.verbatim {
+			cell = trim(cell)
+		}
+		s.cells = append(s.cells, cell)
 		switch {
 		case i == len(text):
 			return i, lines

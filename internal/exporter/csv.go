@@ -1,0 +1,64 @@
+package exporter
+
+import (
+	"io"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/wire/intake"
+	"github.com/casementdb/casement/internal/wire/tabular"
+)
+
+// csvEncoder quotes every text, which encoding/csv cannot be told to do. A
+// reader would trim or split some of those that it leaves bare.
+type csvEncoder struct {
+	records
+	head, tags []byte
+}
+
+func newCSVEncoder(w io.Writer) *csvEncoder {
+	return &csvEncoder{records: records{w: w, buf: []byte(tabular.ExportHeader + "\n")}}
+}
+
+func (e *csvEncoder) write(c engine.Chunk) error {
+	e.tags = appendTags(e.tags[:0], c.Series())
+	e.head = append(appendCell(e.head[:0], c.Series().Metric()), ',')
+	e.head = append(appendCell(e.head, string(e.tags)), ',')
+	for i := range c.Len() {
+		if err := e.begin(e.head); err != nil {
+			return err
+		}
+		at, value := c.At(i)
+		e.buf = appendValueCells(append(at.AppendFormat(e.buf, time.RFC3339Nano), ','), value)
+		if expires := c.Expires(i); !expires.IsZero() {
+			e.buf = expires.AppendFormat(e.buf, time.RFC3339)
+		}
+		e.buf = append(e.buf, '\n')
+	}
+	return nil
+}
+
+// appendValueCells appends the columns value and text, each with its comma.
+func appendValueCells(dst []byte, value engine.Value) []byte {
+	if n, ok := value.Long(); ok {
+		return append(strconv.AppendInt(dst, n, 10), ",,"...)
+	}
+	if text, ok := value.Text(); ok {
+		return append(appendCell(append(dst, ','), text), ',')
+	}
+	f, _ := value.Double()
+	if math.IsInf(f, -1) { // a minus before a word is a formula
+		dst = append(dst, tabular.Guard...)
+	}
+	return append(intake.AppendDouble(dst, f), ",,"...)
+}
+
+func appendCell(dst []byte, text string) []byte {
+	if dst = append(dst, '"'); tabular.NeedsGuard(text) {
+		dst = append(dst, tabular.Guard...)
+	}
+	return append(append(dst, strings.ReplaceAll(text, `"`, `""`)...), '"')
+}

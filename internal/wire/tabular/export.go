@@ -1,0 +1,149 @@
+package tabular
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/wire/intake"
+	"github.com/casementdb/casement/internal/wire/jsonstream"
+)
+
+// ExportHeader is the first line of Casement's own CSV export.
+const ExportHeader = "metric,tags,time,value,text,expires"
+
+// Guard goes before a cell of an export that a spreadsheet would take for a formula.
+const Guard = "'"
+
+// NeedsGuard reports whether an export must put Guard before a text. So must the
+// empty text, to tell it from none, and one that only looks guarded.
+func NeedsGuard(text string) bool {
+	text = strings.TrimLeft(text, Guard)
+	first, _ := utf8.DecodeRuneInString(text)
+	return text == "" || strings.ContainsRune("=+-@＝＋－＠", first) || unicode.IsSpace(first) || !unicode.IsGraphic(first)
+}
+
+func unguard(cell string) string {
+	if text, guarded := strings.CutPrefix(cell, Guard); guarded && NeedsGuard(text) {
+		return text
+	}
+	return cell
+}
+
+// exportShape is where the columns of an export stand, beside the time and the name.
+type exportShape struct {
+	tags, value, text int
+	long, expires     int // or none
+
+	json   jsonstream.Reader
+	source bytes.Reader
+	held   intake.Tags
+	// lastTags is the cell that Rows.tags was read from. A series repeats it.
+	lastTags string
+}
+
+// exportPlan returns nil unless the columns are an export's, in any order, and no
+// setting gives them other roles.
+func exportPlan(names []string, s Settings) *plan {
+	p := &plan{time: none, date: none, nanos: none, offset: none, name: none, quality: none, width: len(names), chosen: make([]bool, len(names))}
+	e := &exportShape{tags: none, value: none, text: none, long: none, expires: none}
+	known := map[string]struct {
+		role  Role
+		place *int
+	}{
+		"metric": {Name, &p.name}, "tags": {Tags, &e.tags}, "time": {Time, &p.time},
+		"value": {Value, &e.value}, "long": {Value, &e.long}, "text": {Value, &e.text}, "expires": {Expiry, &e.expires},
+	}
+	for i, name := range names {
+		column, ok := known[fold(name)]
+		if !ok || *column.place != none {
+			return nil
+		}
+		*column.place = i
+		p.columns = append(p.columns, Column{Name: strings.Clone(name), Role: column.role, Text: column.place == &e.text})
+		if column.role == Value {
+			p.values = append(p.values, valueColumn{i, none})
+		}
+	}
+	if min(p.name, p.time, e.tags, e.value, e.text) == none || len(s.choices()) > 0 || len(s.TextColumns) > 0 || s.Metric != "" {
+		return nil
+	}
+	p.export = e
+	return p
+}
+
+// Exported reports whether the columns are those of Casement's own export. Its
+// texts may have a Guard, and its doubles are as intake.AppendDouble spells them.
+func (r *Rows) Exported() bool { return r.plan.export != nil }
+
+func (r *Rows) storeExported(line int64, cells []string, at time.Time) error {
+	e := r.plan.export
+	value, errValue := r.exportedValue(cells)
+	ttl, errTTL := e.ttl(cells)
+	if err := cmp.Or(errValue, errTTL, r.readExportedTags(cells[e.tags])); err != nil {
+		return r.refuse(line, "", err)
+	}
+	if ttl < 0 {
+		return nil // it has run out since the export
+	}
+	r.entry = entry{line: line, metric: unguard(cells[r.plan.name]), tags: r.tags, at: at, value: value, ttl: ttl}
+	return r.sink.put(&r.entry)
+}
+
+func (r *Rows) exportedValue(cells []string) (engine.Value, error) {
+	e := r.plan.export
+	number, text := cells[e.value], cells[e.text]
+	switch {
+	case text != "" && number != "":
+		return engine.Value{}, errors.New("the row has both a value and a text")
+	case text != "":
+		return engine.Text(unguard(text)), nil
+	case e.long != none && cells[e.long] != "":
+		n, err := strconv.ParseInt(cells[e.long], 10, 64)
+		return engine.Long(n), err
+	}
+	if f, ok := intake.ParseNonFinite(unguard(number)); ok {
+		return engine.Double(f), nil
+	}
+	return r.numbers.parse(number)
+}
+
+// ttl is zero for a point that has none, and negative once it has run out.
+func (e *exportShape) ttl(cells []string) (time.Duration, error) {
+	if e.expires == none || cells[e.expires] == "" {
+		return 0, nil
+	}
+	expires, err := time.Parse(time.RFC3339, cells[e.expires])
+	if err != nil {
+		return 0, fmt.Errorf("expires is %.40q, and not a time such as 2026-03-02T06:00:00Z", cells[e.expires])
+	}
+	return cmp.Or(time.Until(expires), -1), nil
+}
+
+func (r *Rows) readExportedTags(cell string) (problem error) {
+	e := r.plan.export
+	if cell = cmp.Or(cell, "{}"); cell == e.lastTags {
+		return nil
+	}
+	e.lastTags = ""
+	e.source.Reset([]byte(cell))
+	err := e.json.Each(&e.source, func() error {
+		e.held.Reset()
+		return e.held.Read(&e.json)
+	})
+	if err != nil || e.json.Index() != 1 {
+		return fmt.Errorf(`tags %.60q are not a JSON object such as {"site":"north"}`, cell)
+	}
+	r.tags = e.held.Check(func(format string, args ...any) { problem = fmt.Errorf(format, args...) })
+	if problem == nil {
+		e.lastTags = strings.Clone(cell)
+	}
+	return problem
+}
