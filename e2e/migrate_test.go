@@ -28,8 +28,9 @@ import (
 )
 
 const kairosDBConfig = `kairosdb: {
-	service.telnet: ""
+	telnetserver: {address: "127.0.0.1", port: 0}
 	service.rollups: "org.kairosdb.rollup.RollUpModule"
+	rollups.server_assignment.check_update_delay_millseconds: 10000
 	jetty: {address: "127.0.0.1", port: %s}
 	queue_processor: {class: "org.kairosdb.core.queue.MemoryQueueProcessor", batch_size: 10000}
 }`
@@ -41,7 +42,9 @@ func startKairosDB(t *testing.T) (*stacktest.Process, stacktest.Client) {
 	if err := os.WriteFile(config, fmt.Appendf(nil, kairosDBConfig, port), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	process := stacktest.Start(t, nil, stacktest.Tool(t, "java"), "-Xmx512m", "-XX:TieredStopAtLevel=1", "-Duser.timezone=UTC", "-Dfile.encoding=UTF-8",
+	logging, _ := filepath.Abs("testdata/kairosdb/logback.xml")
+	process := stacktest.Start(t, nil, stacktest.Tool(t, "java"), "-Dlogback.configurationFile="+logging,
+		"-Xmx512m", "-XX:TieredStopAtLevel=1", "-Duser.timezone=UTC", "-Dfile.encoding=UTF-8",
 		"-Djava.io.tmpdir="+t.TempDir(), "--add-opens", "java.base/java.lang=ALL-UNNAMED",
 		"-cp", stacktest.ClassPath(t, "kairosdb-server"), "org.kairosdb.core.Main", "-c", "run", "-p", config)
 	client := stacktest.NewClient(t, "http://"+address)

@@ -10,5 +10,11 @@
       <artifactId>kairosdb</artifactId>
       <version>1.3.0-1</version>
     </dependency>
+    <!-- The server needs this, and its own pom leaves it out. -->
+    <dependency>
+      <groupId>com.sun.jersey.contribs</groupId>
+      <artifactId>jersey-guice</artifactId>
+      <version>1.19.4</version>
+    </dependency>
   </dependencies>
 </project>
