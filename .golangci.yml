@@ -84,7 +84,9 @@ linters:
           allow:
             - github.com/casementdb/casement/engine
             - github.com/casementdb/casement/internal/fault
+            - github.com/casementdb/casement/internal/inside
             - github.com/casementdb/casement/internal/record
+            - github.com/casementdb/casement/internal/spelling
           deny:
             - { pkg: github.com/casementdb/casement, desc: the engine imports nothing else from this module }
             - { pkg: github.com/aws, desc: the engine reaches storage only through engine/store }

@@ -13,6 +13,7 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/inside"
 	"github.com/casementdb/casement/internal/memstore"
 	"github.com/casementdb/casement/internal/storewrap"
 )
@@ -43,7 +44,7 @@ func (x *indexed) Size(metric string, points, bytes int64) {
 func readIndexes(t *testing.T, table *engine.Table, first, last string) *indexed {
 	t.Helper()
 	x := newIndexed(first, last)
-	if err := table.ReadIndexes(t.Context(), time.Time{}, x); err != nil {
+	if err := table.Inside(inside.Key{}).ReadIndexes(t.Context(), time.Time{}, x); err != nil {
 		t.Fatal(err)
 	}
 	return x

@@ -23,13 +23,6 @@ func (t *Table) maintainerFor(options MaintainOptions) *maintain.Maintainer {
 	return &m
 }
 
-// DueJobs lists the whole table, and returns the jobs with which Maintain would
-// begin. It changes nothing.
-func (t *Table) DueJobs(ctx context.Context, options MaintainOptions) ([]Job, error) {
-	jobs, err := t.maintainerFor(options).Lap(ctx)
-	return publicJobs(jobs), err
-}
-
 // Maintain does all the work that is due, and what follows from it within a few
 // minutes. Unless it is offline it takes at least 30 seconds if it merges
 // anything, since replaced objects must outlive their readers. A job that fails

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/casementdb/casement/engine/internal/layout"
-	"github.com/casementdb/casement/engine/internal/model"
 )
 
 // Options are the settings of a table. Start from DefaultOptions. Durations are
@@ -39,20 +38,3 @@ type Options struct {
 
 // DefaultOptions returns the options of a table for which nobody chose any.
 func DefaultOptions() Options { return Options(layout.DefaultOptions()) }
-
-// ParseDuration reads a duration as options are written: 90s, 15m, 1h or 3650d.
-func ParseDuration(text string) (time.Duration, error) { return model.ParseDuration(text) }
-
-// FormatDuration writes a duration in the form that ParseDuration reads.
-func FormatDuration(d time.Duration) string { return model.FormatDuration(d) }
-
-// ParseResolution reads a timestamp resolution, SECONDS to NANOSECONDS, in any
-// letter case.
-func ParseResolution(name string) (time.Duration, error) { return layout.ParseResolution(name) }
-
-// FormatResolution returns the name that ParseResolution reads.
-func FormatResolution(resolution time.Duration) string { return layout.FormatResolution(resolution) }
-
-// LoadTimeZone returns the zone with an IANA name, or with an offset such as
-// +05:45. The empty name is UTC.
-func LoadTimeZone(name string) (*time.Location, error) { return model.LoadZone(name) }

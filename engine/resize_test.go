@@ -11,6 +11,7 @@ import (
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/engine/store"
 	"github.com/casementdb/casement/internal/memstore"
+	"github.com/casementdb/casement/internal/spelling"
 	"github.com/casementdb/casement/internal/storewrap"
 )
 
@@ -57,7 +58,7 @@ func TestNewWindowSizeSplitsAndJoinsWithRightAnswersThroughout(t *testing.T) {
 						time.Sleep(time.Hour)
 						maintain(t, maintainer, options)
 					}
-					frozen := engine.FormatDuration(c.to) + " frozen 1"
+					frozen := spelling.FormatDuration(c.to) + " frozen 1"
 					wantWindows(t, table, frozen+strings.Repeat(", "+frozen, int(6*time.Hour/c.to)-1))
 					wantValues(t, table, want)
 					wantSound(t, table)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/inside"
 	"github.com/casementdb/casement/internal/memstore"
 	"github.com/casementdb/casement/internal/storewrap"
 )
@@ -61,7 +62,7 @@ func TestTTLIsNoRetention(t *testing.T) {
 		table := createTable(t, memstore.New(), nil)
 		usesTTL := func(want bool) {
 			t.Helper()
-			if got, err := table.UsesTTL(t.Context()); got != want || err != nil {
+			if got, err := table.Inside(inside.Key{}).UsesTTL(t.Context()); got != want || err != nil {
 				t.Errorf("UsesTTL returned %v, %v", got, err)
 			}
 		}
@@ -99,7 +100,7 @@ func TestWouldExpireNamesWhatIsVisibleAndWouldGo(t *testing.T) {
 		for retention, want := range map[time.Duration]int{0: 0, 6 * day: 0, 2 * day: 1, time.Hour: 2} {
 			options := engine.DefaultOptions()
 			options.Retention = retention
-			if lost, err := table.WouldExpire(t.Context(), options); len(lost) != want || err != nil {
+			if lost, err := table.Inside(inside.Key{}).WouldExpire(t.Context(), options); len(lost) != want || err != nil {
 				t.Errorf("a retention of %v would expire %+v (%v)", retention, lost, err)
 			}
 		}

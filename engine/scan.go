@@ -93,12 +93,6 @@ func (t *Table) Scan(ctx context.Context, s Selection, visit func(Chunk) error) 
 	return t.scan(ctx, s, t.scanner.Spans, visit)
 }
 
-// ScanSeries gives visit each series that has a selected point, once or more and
-// in no order. Over a long range it is much quicker than Scan.
-func (t *Table) ScanSeries(ctx context.Context, s Selection, visit func(SeriesKey) error) error {
-	return t.scan(ctx, s, t.scanner.SeriesSpans, func(c Chunk) error { return visit(c.Series()) })
-}
-
 func (t *Table) scan(ctx context.Context, s Selection, spans func(context.Context, scan.Request) iter.Seq2[*scan.Span, error], visit func(Chunk) error) error {
 	state, err := t.stored.State(ctx)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/inside"
 	"github.com/casementdb/casement/internal/memstore"
 )
 
@@ -96,11 +97,13 @@ func TestScansPickTheSeriesThatPass(t *testing.T) {
 				want[series.String()] = 1
 			}
 		}
-		name := func(key engine.SeriesKey) string { return taggedSeries{key.Metric(), maps.Collect(key.Tags())}.String() }
+		name := func(key engine.SeriesKey) string {
+			return taggedSeries{key.Metric(), maps.Collect(key.Tags())}.String()
+		}
 		if err := table.Scan(t.Context(), s, func(c engine.Chunk) error { scanned[name(c.Series())] += c.Len(); return nil }); err != nil {
 			t.Fatal(err)
 		}
-		if err := table.ScanSeries(t.Context(), s, func(key engine.SeriesKey) error { listed[name(key)] = 1; return nil }); err != nil {
+		if err := table.Inside(inside.Key{}).ScanSeries(t.Context(), s, func(key engine.SeriesKey) error { listed[name(key)] = 1; return nil }); err != nil {
 			t.Fatal(err)
 		}
 		if diff := cmp.Diff(want, scanned) + cmp.Diff(want, listed); diff != "" {

@@ -16,7 +16,9 @@ import (
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/inside"
 	"github.com/casementdb/casement/internal/memstore"
+	"github.com/casementdb/casement/internal/spelling"
 	"github.com/casementdb/casement/internal/storewrap"
 )
 
@@ -51,7 +53,7 @@ func maintain(t testing.TB, table *engine.Table, options engine.MaintainOptions)
 
 func dueJobs(t testing.TB, table *engine.Table, options engine.MaintainOptions) []engine.Job {
 	t.Helper()
-	jobs, err := table.DueJobs(t.Context(), options)
+	jobs, err := table.Inside(inside.Key{}).DueJobs(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -98,7 +100,7 @@ func wantWindows(t testing.TB, table *engine.Table, want string) {
 	var got []string
 	windows := windowsOf(t, table)
 	for _, w := range windows {
-		got = append(got, fmt.Sprintf("%s %s %d", engine.FormatDuration(w.Size), w.State, w.Objects))
+		got = append(got, fmt.Sprintf("%s %s %d", spelling.FormatDuration(w.Size), w.State, w.Objects))
 	}
 	if got := strings.Join(got, ", "); got != want {
 		t.Fatalf("the windows are %q, want %q: %+v", got, want, windows)

@@ -46,33 +46,3 @@ func (t *Table) Windows(ctx context.Context) ([]Window, error) {
 	}
 	return windows, err
 }
-
-// WouldExpire returns the windows with points that are visible now, and that
-// these options would expire.
-func (t *Table) WouldExpire(ctx context.Context, options Options) ([]Window, error) {
-	state, err := t.stored.Refresh(ctx)
-	if err != nil {
-		return nil, err
-	}
-	now := t.stored.Process.Now()
-	changed := *state
-	changed.Options.Retention, changed.Options.WindowSize = options.Retention, options.WindowSize
-	if err := changed.Options.Check(); err != nil {
-		return nil, err
-	}
-	before, after := state.Horizon(now), changed.Horizon(now)
-	if after <= before {
-		return nil, nil
-	}
-	windows, err := t.Windows(ctx)
-	var lost []Window
-	for _, w := range windows {
-		if w.Start.Unix() < after && w.Start.Add(w.Size).Unix() > before {
-			lost = append(lost, w)
-		}
-	}
-	return lost, err
-}
-
-// UsesTTL reports whether a point of the table's newest windows has a ttl.
-func (t *Table) UsesTTL(ctx context.Context) (bool, error) { return t.maintainer.UsesTTL(ctx) }

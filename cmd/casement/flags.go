@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 const routingBufferVariable = "CASEMENT_ROUTING_BUFFER"
@@ -52,7 +53,7 @@ func addReceiptLife(flags *pflag.FlagSet, life *time.Duration, byDefault string)
 
 func addDuration(flags *pflag.FlagSet, duration *time.Duration, name, usage string) {
 	flags.Func(name, usage, func(text string) (err error) {
-		if *duration, err = engine.ParseDuration(text); err == nil && *duration <= 0 {
+		if *duration, err = spelling.ParseDuration(text); err == nil && *duration <= 0 {
 			return errors.New("write a duration above zero, such as 90s or 30d")
 		}
 		return err

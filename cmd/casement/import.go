@@ -14,6 +14,7 @@ import (
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/importer"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 const standardInput = "-"
@@ -75,7 +76,7 @@ func (f *fileImports) run(cmd *cobra.Command, table *engine.Table, profiles impo
 	if f.options, err = table.Options(cmd.Context()); err != nil {
 		return err
 	}
-	f.zone, err = engine.LoadTimeZone(f.options.TimeZone)
+	f.zone, err = spelling.LoadZone(f.options.TimeZone)
 	if err = cmp.Or(err, f.profile.Validate(), checkFiles(paths)); err != nil {
 		return err
 	}

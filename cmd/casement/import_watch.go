@@ -8,6 +8,7 @@ import (
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/importer"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 // importWatch follows the import of one file.
@@ -70,7 +71,7 @@ func headsForManyWindows(last, now importer.Reached) bool {
 func (w *importWatch) warn(windows int64) error {
 	w.bar.clear()
 	warnf(w.cmd, "%s makes %s of %s, and a query reads an object for each one in its range. Consider first: casement table set %s --window-size %s",
-		printable(w.file.Name), count(windows, "window"), engine.FormatDuration(w.options.WindowSize), w.table.Name(), suggestSize(windows, w.options.WindowSize))
+		printable(w.file.Name), count(windows, "window"), spelling.FormatDuration(w.options.WindowSize), w.table.Name(), suggestSize(windows, w.options.WindowSize))
 	if w.dryRun || w.yes || w.bar.out == nil || w.file.Name == standardInput || !term.IsTerminal(int(os.Stdin.Fd())) {
 		return nil
 	}

@@ -73,7 +73,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(serveCommand(&g), tableCommand(&g), queryCommand(&g), deleteCommand(&g),
 		windowsCommand(&g), maintainCommand(&g), verifyCommand(&g), tokenCommand(&g), relayCommand(),
 		importCommand(&g), profileCommand(&g), tagsCommand(&g), benchCommand(&g),
-		migrateCommand(&g), exportCommand(&g), sqlCommand(&g))
+		migrateCommand(&g), exportCommand(&g), sqlCommand(&g), versionCommand())
 	return root
 }
 

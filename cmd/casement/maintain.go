@@ -10,6 +10,7 @@ import (
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/inside"
 	"github.com/casementdb/casement/internal/rollup"
 	"github.com/casementdb/casement/internal/wire/report"
 )
@@ -140,7 +141,7 @@ func (m *maintainRun) visit(cmd *cobra.Command, db *engine.DB, done *maintenance
 }
 
 func (m *maintainRun) listDue(cmd *cobra.Command, table *engine.Table, done *maintenance) error {
-	jobs, err := table.DueJobs(cmd.Context(), m.options)
+	jobs, err := table.Inside(inside.Key{}).DueJobs(cmd.Context(), m.options)
 	for _, job := range jobs {
 		done.Jobs = append(done.Jobs, jobReport{Job: job.String()})
 		m.say(cmd, table, job.String())

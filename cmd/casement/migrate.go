@@ -14,6 +14,7 @@ import (
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/engine/store"
 	"github.com/casementdb/casement/internal/rollup"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 const maxParallel = 64
@@ -86,7 +87,7 @@ func (m *migrateRun) run(cmd *cobra.Command, bucket store.Store, config engine.C
 	} else if m.dryRun && errors.Is(err, engine.ErrNoTable) { // the dry run is what helps to choose its options
 		err = nil
 	}
-	zone, errZone := engine.LoadTimeZone(migration.Options.TimeZone)
+	zone, errZone := spelling.LoadZone(migration.Options.TimeZone)
 	if err = cmp.Or(err, errZone); err != nil {
 		return err
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/casementdb/casement/cmd/casement/internal/migrate"
-	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/cost"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 // migrationProgress draws a bar on a terminal, and elsewhere logs a line now and then.
@@ -83,7 +83,7 @@ func (m *migrateRun) printEstimate(cmd *cobra.Command, e migrate.Estimate) error
 	const getsPerWindow, putsPerWindow, listsPerWindow = 8, 3, 5
 	size, windows := m.migration.Options.WindowSize, float64(e.Windows)
 	priced := pricedEstimate{
-		Estimate: e, WindowSize: engine.FormatDuration(size), SuggestedWindowSize: engine.FormatDuration(size),
+		Estimate: e, WindowSize: spelling.FormatDuration(size), SuggestedWindowSize: spelling.FormatDuration(size),
 		MonthlyStorageCost: cost.Storage(float64(e.Bytes)),
 		RequestCost:        cost.Requests(getsPerWindow*windows, putsPerWindow*windows, listsPerWindow*windows),
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/spelling"
 	"github.com/casementdb/casement/internal/wire/kairos"
 )
 
@@ -97,7 +98,7 @@ func (q *queryRun) run(cmd *cobra.Command, db *engine.DB, args []string) error {
 	}
 	rows, err := printAnswer(cmd.OutOrStdout(), answer.Bytes(), q.flags.groupBy, q.precision, zone)
 	if err == nil && rows == 0 {
-		cmd.PrintErrf("No points of %q match in the last %s.\n", q.flags.metric, engine.FormatDuration(q.flags.since))
+		cmd.PrintErrf("No points of %q match in the last %s.\n", q.flags.metric, spelling.FormatDuration(q.flags.since))
 	}
 	if err == nil && q.explain {
 		return printExplanation(cmd.OutOrStdout(), answer.Bytes())
@@ -137,7 +138,7 @@ func (f *queryFlags) define() *pflag.FlagSet {
 	f.since, f.order, f.tags = time.Hour, "asc", tagValues{}
 	duration := func(into *time.Duration) func(string) error {
 		return func(text string) (err error) {
-			if *into, err = engine.ParseDuration(text); err == nil && (*into == 0 || *into%time.Millisecond != 0) {
+			if *into, err = spelling.ParseDuration(text); err == nil && (*into == 0 || *into%time.Millisecond != 0) {
 				return errors.New("it must be a whole number of milliseconds, above zero")
 			}
 			return err

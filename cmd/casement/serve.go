@@ -13,6 +13,7 @@ import (
 	"github.com/casementdb/casement/engine/store"
 	"github.com/casementdb/casement/internal/api"
 	"github.com/casementdb/casement/internal/importer"
+	"github.com/casementdb/casement/internal/spelling"
 	"github.com/casementdb/casement/internal/telemetry"
 )
 
@@ -59,7 +60,7 @@ Each flag but --table is also a variable, such as CASEMENT_TLS_CERT for --tls-ce
 	})
 	cmd.Flags().StringVar(&config.TLSCert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `file`")
 	cmd.Flags().StringVar(&config.TLSKey, "tls-key", "", "the PEM `file` of the certificate's key")
-	addReceiptLife(cmd.Flags(), &config.ReceiptLife, engine.FormatDuration(importer.DefaultReceiptLife))
+	addReceiptLife(cmd.Flags(), &config.ReceiptLife, spelling.FormatDuration(importer.DefaultReceiptLife))
 	g.addRoutingBuffer(cmd.Flags())
 	return cmd
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/tableoption"
 	"github.com/casementdb/casement/internal/wire/report"
 )
 
@@ -160,8 +161,8 @@ func (t *tableCommands) print(cmd *cobra.Command, table *engine.Table) error {
 	}
 	w := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintf(w, "name\t%s\n", table.Name())
-	for _, option := range tableOptions {
-		fmt.Fprintf(w, "%s\t%s\n", option.name, option.get(options))
+	for _, option := range tableoption.All {
+		fmt.Fprintf(w, "%s\t%s\n", option.Name, printable(option.Get(options)))
 	}
 	return w.Flush()
 }

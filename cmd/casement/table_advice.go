@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/inside"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 // manyWindows is the number past which long queries and whole listings drag.
@@ -26,7 +28,7 @@ func suggestSize(windows int64, size time.Duration) string {
 			break
 		}
 	}
-	return engine.FormatDuration(suggested)
+	return spelling.FormatDuration(suggested)
 }
 
 func warnOfPlannedWindows(cmd *cobra.Command, options engine.Options) {
@@ -35,7 +37,7 @@ func warnOfPlannedWindows(cmd *cobra.Command, options engine.Options) {
 		return
 	}
 	warnf(cmd, "a retention of %s keeps %s of %s, and a query reads an object for each one in its range. Consider --window-size %s.",
-		engine.FormatDuration(options.Retention), count(windows, "window"), engine.FormatDuration(options.WindowSize),
+		spelling.FormatDuration(options.Retention), count(windows, "window"), spelling.FormatDuration(options.WindowSize),
 		suggestSize(windows, options.WindowSize))
 }
 
@@ -53,7 +55,7 @@ func warnOfStoredData(cmd *cobra.Command, table *engine.Table) error {
 	if options.Retention != 0 {
 		return nil
 	}
-	usesTTL, err := table.UsesTTL(ctx)
+	usesTTL, err := table.Inside(inside.Key{}).UsesTTL(ctx)
 	if usesTTL {
 		warnf(cmd, "points have a ttl, but the table has no retention. A ttl only hides a point: set --retention to free its space.")
 	}
@@ -75,7 +77,7 @@ func warnOfStoredWindows(cmd *cobra.Command, options engine.Options, windows []e
 
 // confirmExpiry says what new options would expire, if anything, and then asks.
 func confirmExpiry(cmd *cobra.Command, table *engine.Table, options engine.Options, yes bool) error {
-	windows, err := table.WouldExpire(cmd.Context(), options)
+	windows, err := table.Inside(inside.Key{}).WouldExpire(cmd.Context(), options)
 	if err != nil || len(windows) == 0 {
 		return err
 	}

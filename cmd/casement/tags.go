@@ -13,6 +13,7 @@ import (
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/importer"
+	"github.com/casementdb/casement/internal/spelling"
 	"github.com/casementdb/casement/internal/tagreport"
 )
 
@@ -43,7 +44,7 @@ A count with ~ is an estimate. The flags after --file say how to read the file.`
 	flags := cmd.Flags()
 	flags.StringVar(&t.metric, "metric", "", "report only on the metric of this `name`")
 	flags.Func("since", "the `duration` to look back in the table (default 7d)", func(text string) (err error) {
-		t.since, err = engine.ParseDuration(text)
+		t.since, err = spelling.ParseDuration(text)
 		return err
 	})
 	flags.Func("fail-on", "exit with 1 on a finding of these `kinds`: "+kindNames(), t.addKinds)
@@ -140,7 +141,7 @@ func (t *tagsRun) sayEmpty(cmd *cobra.Command) {
 		which = fmt.Sprintf(" of %q", t.metric)
 	}
 	if t.file == "" {
-		where = "in the last " + engine.FormatDuration(t.since) + "; --since looks further back"
+		where = "in the last " + spelling.FormatDuration(t.since) + "; --since looks further back"
 	}
 	cmd.PrintErrf("There are no points%s %s.\n", which, where)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 // confirm asks a question, and returns nil only if the answer is yes.
@@ -57,5 +58,5 @@ func tableZone(ctx context.Context, table *engine.Table) (*time.Location, error)
 	if err != nil {
 		return nil, err
 	}
-	return engine.LoadTimeZone(options.TimeZone)
+	return spelling.LoadZone(options.TimeZone)
 }

@@ -23,6 +23,7 @@ import (
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/fault"
+	"github.com/casementdb/casement/internal/inside"
 )
 
 // parallelSelects bounds the selectors of one query that are read at once.
@@ -102,7 +103,7 @@ func (q *querier) readSamples(ctx context.Context, s engine.Selection, into *fou
 }
 
 func (q *querier) readLabels(ctx context.Context, s engine.Selection, into *found) error {
-	return q.table.ScanSeries(ctx, s, func(key engine.SeriesKey) error {
+	return q.table.Inside(inside.Key{}).ScanSeries(ctx, s, func(key engine.SeriesKey) error {
 		_, added := into.get(key)
 		return q.charge(0, added)
 	})
@@ -148,7 +149,7 @@ func (q *querier) distinct(ctx context.Context, matchers []*labels.Matcher, pick
 		texts[strings.Clone(text)] = struct{}{}
 		return entryBytes + len(text)
 	}
-	err := q.table.ScanSeries(ctx, selection(q.span, matchers), func(key engine.SeriesKey) error {
+	err := q.table.Inside(inside.Key{}).ScanSeries(ctx, selection(q.span, matchers), func(key engine.SeriesKey) error {
 		if key.Text() {
 			return nil
 		}

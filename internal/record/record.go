@@ -15,9 +15,9 @@ import (
 	"github.com/casementdb/casement/internal/fault"
 )
 
-// format is the version of the JSON records that this release writes, and
+// Format is the version of the JSON records that this release writes, and
 // the newest that it reads.
-const format = 1
+const Format = 1
 
 // stored is a record as it lies in the store.
 type stored[T any] struct {
@@ -40,9 +40,9 @@ func Get[T any](ctx context.Context, s store.Store, key string) (body T, _ store
 	var header struct {
 		Format int `json:"format"`
 	}
-	if err := json.Unmarshal(data, &header); err == nil && header.Format > format {
+	if err := json.Unmarshal(data, &header); err == nil && header.Format > Format {
 		return body, "", fmt.Errorf("%s was %w: its format is %d, and this release reads up to %d",
-			key, fault.ErrNewerFormat, header.Format, format)
+			key, fault.ErrNewerFormat, header.Format, Format)
 	}
 	var r stored[T]
 	if err := json.Unmarshal(data, &r); err != nil {
@@ -56,7 +56,7 @@ func Get[T any](ctx context.Context, s store.Store, key string) (body T, _ store
 
 // Put stores a record.
 func Put[T any](ctx context.Context, s store.Store, key string, body T, opts store.PutOptions) (store.Version, error) {
-	data, err := json.Marshal(stored[T]{format, body}, jsontext.WithIndent("  "), json.Deterministic(true))
+	data, err := json.Marshal(stored[T]{Format, body}, jsontext.WithIndent("  "), json.Deterministic(true))
 	if err != nil {
 		return "", fmt.Errorf("encoding %s: %w", key, err)
 	}

@@ -91,9 +91,9 @@ func (r *Runner) check(ctx context.Context, task *Task) error {
 }
 
 func (r *Runner) checkAlone(ctx context.Context, f flow) error {
-	table, derivation, err := r.derivation(ctx, f, nil)
+	derivation, err := r.derivation(ctx, f, nil)
 	if err == nil {
-		err = table.CheckDerivation(ctx, derivation)
+		err = derivation.Check(ctx)
 	}
 	if errors.Is(err, engine.ErrNoTable) {
 		return fault.Invalidf("%v", err) // the request's own table exists

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/inside"
 )
 
 const (
@@ -159,7 +160,7 @@ func (t *turn) work(ctx context.Context) (failures error) {
 			if s.Due {
 				s.Points, s.Millis, s.Error = 0, 0, ""
 			}
-			_, err := t.derive(ctx, i, engine.DeriveOptions{Recent: s.Due})
+			_, err := t.derive(ctx, i, inside.DeriveOptions{Recent: s.Due})
 			s.Due, failures = s.Due && err != nil && !lasting(err), errors.Join(failures, err)
 		}
 	}
@@ -184,7 +185,7 @@ func lasting(err error) bool {
 }
 
 func (t *turn) advance(ctx context.Context, s *Sweep) error {
-	derived, err := t.derive(ctx, s.Rollup, engine.DeriveOptions{Start: s.Next, End: s.End, Again: s.Again})
+	derived, err := t.derive(ctx, s.Rollup, inside.DeriveOptions{Start: s.Next, End: s.End, Again: s.Again})
 	s.Points, t.stuck = s.Points+derived.Points, t.stuck || err != nil && derived.Unfinished && derived.Points == 0
 	if s.Next = derived.Next; s.Next == nil && !derived.Unfinished {
 		s.Rollup++
@@ -194,11 +195,11 @@ func (t *turn) advance(ctx context.Context, s *Sweep) error {
 }
 
 // derive calls the engine for one roll-up, and notes what came of it.
-func (t *turn) derive(ctx context.Context, i int, options engine.DeriveOptions) (engine.Derived, error) {
-	began, derived := time.Now(), engine.Derived{Next: options.Start, Unfinished: true}
-	table, derivation, err := t.derivation(ctx, flowsOf(t.task)[i], t.siblings)
+func (t *turn) derive(ctx context.Context, i int, options inside.DeriveOptions) (inside.Derived, error) {
+	began, derived := time.Now(), inside.Derived{Next: options.Start, Unfinished: true}
+	derivation, err := t.derivation(ctx, flowsOf(t.task)[i], t.siblings)
 	if err == nil {
-		derived, err = table.Derive(ctx, derivation, options)
+		derived, err = derivation.Derive(ctx, options)
 	}
 	s := &t.progress.Rollups[i]
 	s.Executed, s.Unfinished = began, derived.Unfinished
@@ -209,8 +210,13 @@ func (t *turn) derive(ctx context.Context, i int, options engine.DeriveOptions) 
 	return derived, err
 }
 
-// derivation returns a roll-up as the engine takes it, and its source.
-func (r *Runner) derivation(ctx context.Context, f flow, siblings []*Task) (*engine.Table, engine.Derivation, error) {
+// derivation is a roll-up in the hands of the engine.
+type derivation interface {
+	Check(context.Context) error
+	Derive(context.Context, inside.DeriveOptions) (inside.Derived, error)
+}
+
+func (r *Runner) derivation(ctx context.Context, f flow, siblings []*Task) (derivation, error) {
 	// The state belongs to the results, and so outlasts a change of the query.
 	twins := 0
 	for _, other := range flowsOf(f.task) {
@@ -222,8 +228,8 @@ func (r *Runner) derivation(ctx context.Context, f flow, siblings []*Task) (*eng
 		}
 	}
 	name := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t %d", f.from.text, f.to.table, f.SaveAs, f.Prefix, twins))
-	d := engine.Derivation{
-		Query: f.Query, Prefix: f.Prefix, SaveAs: f.SaveAs, Definition: f.Definition, Revision: f.task.revision,
+	d := inside.Derivation{
+		Prefix: f.Prefix, SaveAs: f.SaveAs, Definition: f.Definition, Revision: f.task.revision,
 		StatePrefix: fmt.Sprintf("%s%s/%x/", statePrefix(f.task.table), f.task.ID, name[:8]),
 	}
 	if f.Prefix {
@@ -231,8 +237,7 @@ func (r *Runner) derivation(ctx context.Context, f flow, siblings []*Task) (*eng
 	}
 	table, err := r.db.Table(ctx, f.from.table)
 	into, intoErr := r.db.Table(ctx, f.to.table)
-	d.Into = into
-	return table, d, cmp.Or(err, intoErr)
+	return table.Inside(inside.Key{}).Derivation(f.Query, into, d), cmp.Or(err, intoErr)
 }
 
 // resultsAmong returns which of some metrics the table's own tasks write, sorted.

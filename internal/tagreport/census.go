@@ -103,17 +103,17 @@ type rowTag struct {
 // emptyBytes is about what a metric or a tag takes before it has any entry.
 const emptyBytes = 640
 
-// Metrics implements engine.IndexVisitor.
+// Metrics is called by the engine's ReadIndexes.
 func (c *census) Metrics() (first, last string) { return c.first, c.last }
 
-// Size implements engine.IndexVisitor.
+// Size is called likewise.
 func (c *census) Size(name string, points, bytes int64) {
 	if m := c.metrics[name]; m != nil {
 		m.points, m.bytes = m.points+points, m.bytes+bytes
 	}
 }
 
-// Series implements engine.IndexVisitor. A series' hash is made from the sum of its
+// Series is called likewise. A series' hash is made from the sum of its
 // tags' hashes, so that of the series without a tag is a subtraction away.
 func (c *census) Series(start time.Time, name string, tags []engine.Tag) {
 	window := start.Unix()

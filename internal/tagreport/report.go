@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 // DefaultSince is how far back a report looks, unless it is told.
@@ -81,7 +81,7 @@ type Step struct {
 }
 
 func newReport(windowSize time.Duration) *Report {
-	r := &Report{WindowSize: engine.FormatDuration(windowSize), FindingCounts: map[Kind]int{}}
+	r := &Report{WindowSize: spelling.FormatDuration(windowSize), FindingCounts: map[Kind]int{}}
 	for _, kind := range Kinds() {
 		r.FindingCounts[kind] = 0
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/importer"
+	"github.com/casementdb/casement/internal/inside"
 	"github.com/casementdb/casement/internal/memstore"
 )
 
@@ -22,7 +23,7 @@ func OfTable(ctx context.Context, table *engine.Table, metric string, since time
 	if err != nil {
 		return nil, err
 	}
-	report, err := usual.survey(metric, options.WindowSize, func(c *census) error { return table.ReadIndexes(ctx, since, c) })
+	report, err := usual.survey(metric, options.WindowSize, func(c *census) error { return table.Inside(inside.Key{}).ReadIndexes(ctx, since, c) })
 	report.Since = since.UTC().Truncate(time.Second)
 	return report, err
 }

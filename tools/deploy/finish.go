@@ -8,7 +8,7 @@ import (
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/engine/store"
-	"github.com/casementdb/casement/internal/stackoptions"
+	"github.com/casementdb/casement/internal/tableoption"
 	"github.com/casementdb/casement/internal/token"
 )
 
@@ -19,7 +19,7 @@ func finish(ctx context.Context, s sam, open opener, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	wanted, err := stackoptions.Parse(stack.defaultTable)
+	wanted, err := tableoption.ParseLine(stack.defaultTable)
 	if err != nil {
 		return err
 	}
@@ -32,13 +32,13 @@ func finish(ctx context.Context, s sam, open opener, out io.Writer) error {
 		return err
 	}
 	fmt.Fprintf(out, "URL:           %s\nStore:         s3://%s, in %s\nDefault table: %s\n",
-		stack.url, stack.bucket, stack.region, stackoptions.Format(options))
+		stack.url, stack.bucket, stack.region, tableoption.FormatLine(options))
 	if err := printFirstToken(ctx, bucket, out); err != nil {
 		return err
 	}
-	if stackoptions.Format(options) != stackoptions.Format(wanted) { // a deploy that shortened the retention would destroy data
+	if tableoption.FormatLine(options) != tableoption.FormatLine(wanted) { // a deploy that shortened the retention would destroy data
 		fmt.Fprintf(out, "\nThe default table existed, and keeps its options. The stack's parameters say:\n  %s\n"+
-			"To change the table: bin/casement table set default --store s3://%s\n", stackoptions.Format(wanted), stack.bucket)
+			"To change the table: bin/casement table set default --store s3://%s\n", tableoption.FormatLine(wanted), stack.bucket)
 	}
 	if stack.adopted {
 		fmt.Fprintf(out, "\nThe bucket's settings are yours. Until it sends s3:ObjectCreated:* to these queues, work waits for the schedules:\n"+

@@ -15,7 +15,7 @@ import (
 	"github.com/casementdb/casement/engine/store"
 	"github.com/casementdb/casement/infra/s3store"
 	"github.com/casementdb/casement/internal/memstore"
-	"github.com/casementdb/casement/internal/stackoptions"
+	"github.com/casementdb/casement/internal/tableoption"
 	"github.com/casementdb/casement/internal/template"
 )
 
@@ -83,7 +83,7 @@ func check(ctx context.Context, file string, parameters []string) error {
 	if err != nil {
 		return err
 	}
-	options, err := stackoptions.Parse(stack.Outputs["DefaultTable"])
+	options, err := tableoption.ParseLine(stack.Outputs["DefaultTable"])
 	if err == nil {
 		_, err = engine.Open(memstore.New(), engine.Config{}).CreateTable(ctx, engine.DefaultTable, options)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/internal/fault"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 // TimeUnit is the unit of a bucket's width.
@@ -35,7 +36,7 @@ const (
 )
 
 var meanLengths = [...]time.Duration{
-	time.Millisecond, time.Second, time.Minute, time.Hour, model.Day, 7 * model.Day, meanYear / 12, meanYear,
+	time.Millisecond, time.Second, time.Minute, time.Hour, spelling.Day, 7 * spelling.Day, meanYear / 12, meanYear,
 }
 
 // Sampling cuts time into buckets of Count units.

@@ -7,6 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 func TestBuckets(t *testing.T) {
@@ -45,7 +46,7 @@ func TestBuckets(t *testing.T) {
 		{"a start before the first nanosecond", "UTC", Sampling{Count: 1, Unit: Hours},
 			"0001-01-01T00:00:00Z", "2024-01-01T10:30:00Z", "2024-01-01T10:00:00Z", "2024-01-01T11:00:00Z"},
 	} {
-		zone, err := model.LoadZone(c.zone)
+		zone, err := spelling.LoadZone(c.zone)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -64,7 +65,7 @@ func TestBuckets(t *testing.T) {
 func TestBucketsTileAllOfTime(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		unit := rapid.SampledFrom([]model.Unit{model.Microseconds, model.Nanoseconds}).Draw(t, "unit")
-		zone, err := model.LoadZone(rapid.SampledFrom([]string{"UTC", "Pacific/Apia", "Australia/Lord_Howe"}).Draw(t, "zone"))
+		zone, err := spelling.LoadZone(rapid.SampledFrom([]string{"UTC", "Pacific/Apia", "Australia/Lord_Howe"}).Draw(t, "zone"))
 		if err != nil {
 			t.Fatal(err)
 		}

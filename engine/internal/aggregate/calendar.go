@@ -3,7 +3,7 @@ package aggregate
 import (
 	"time"
 
-	"github.com/casementdb/casement/engine/internal/model"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 // A wall-clock time is held as a time in UTC, where every day is equally long.
@@ -16,7 +16,7 @@ func wallClock(t time.Time, zone *time.Location) time.Time {
 // occurs twice it takes the first, and one that a clock change skips moves
 // forward by the change. time.Date promises neither.
 func instantOf(wall time.Time, zone *time.Location) time.Time {
-	before, after := offsetAt(wall.Add(-model.Day), zone), offsetAt(wall.Add(model.Day), zone)
+	before, after := offsetAt(wall.Add(-spelling.Day), zone), offsetAt(wall.Add(spelling.Day), zone)
 	early, late := wall.Add(-before), wall.Add(-after)
 	if before != after && offsetAt(early, zone) != before && offsetAt(late, zone) == after {
 		return late

@@ -10,6 +10,7 @@ import (
 
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/internal/fault"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 // A holder, the step of a Fill or a TimeWeightedAvg, takes a series to keep its
@@ -17,7 +18,7 @@ import (
 // the range. Those points are carried along the chain apart from the stream,
 // and change nothing for the other aggregators.
 
-const maxLookBack = 366 * model.Day
+const maxLookBack = 366 * spelling.Day
 
 type holder interface {
 	step
@@ -81,7 +82,7 @@ func (p *Plan) followsSeries() bool {
 func (p *Plan) checkHolding(aggregator string, lookBack time.Duration) error {
 	switch {
 	case lookBack < 0 || lookBack > maxLookBack:
-		return fault.Invalidf("the look_back of %s must be from 0 to the limit of %d days", aggregator, maxLookBack/model.Day)
+		return fault.Invalidf("the look_back of %s must be from 0 to the limit of %d days", aggregator, maxLookBack/spelling.Day)
 	case p.Limit > 0:
 		return fault.Invalidf("%s needs every point of the range: set no limit", aggregator)
 	case len(p.Splits) > 0:

@@ -30,26 +30,21 @@ func (p *posting) addRun(from, to uint32) {
 
 // addPostings adds encoded rows, all below limit, to a bitmap.
 func addPostings(rows *roaring.Bitmap, postings []byte, limit int64) error {
-	d := decoder{rest: postings}
+	runs := newRunReader(postings)
 	lone := make([]uint32, 0, 512) // a bitmap takes many at once far quicker
-	for row := int64(0); d.more(); {
-		head, length := d.count(), int64(1)
-		if head&1 != 0 {
-			length = d.count()
-		}
-		if row += head >> 1; row < 0 || length < 1 || length > limit-row {
+	for runs.next() {
+		if runs.from < 0 || runs.to <= runs.from || runs.to > limit {
 			return errMalformed
 		}
-		if length > 1 {
-			rows.AddRange(uint64(row), uint64(row+length))
-		} else if lone = append(lone, uint32(row)); len(lone) == cap(lone) {
+		if runs.to-runs.from > 1 {
+			rows.AddRange(uint64(runs.from), uint64(runs.to))
+		} else if lone = append(lone, uint32(runs.from)); len(lone) == cap(lone) {
 			rows.AddMany(lone)
 			lone = lone[:0]
 		}
-		row += length
 	}
 	rows.AddMany(lone)
-	return d.err
+	return runs.d.err
 }
 
 // runReader steps through postings.

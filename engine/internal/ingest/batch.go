@@ -15,6 +15,7 @@ import (
 	"github.com/casementdb/casement/engine/internal/layout"
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/internal/fault"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 	maxBatchBytes = 1 << 30
 	// A larger batch is left to the collector, so that the pool stays small.
 	maxPooledBytes = 8 << 20
-	maxTTL         = 100 * 365 * model.Day
+	maxTTL         = 100 * 365 * spelling.Day
 )
 
 // SeriesID numbers a series within its batch, from 1.

@@ -21,6 +21,7 @@ import (
 
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 // TablesPrefix is where all tables lie.
@@ -69,7 +70,7 @@ func (t *Table) timeKey(second int64) string {
 func (t *Table) WindowPrefix(w model.Window) string { return t.windowsPrefix() + windowPath(w) + "/" }
 
 func windowPath(w model.Window) string {
-	return w.StartTime().Format(windowTimeLayout) + "_" + model.FormatDuration(w.Width())
+	return w.StartTime().Format(windowTimeLayout) + "_" + spelling.FormatDuration(w.Width())
 }
 
 // ObjectKey returns the key of a new object.
@@ -120,7 +121,7 @@ func (t *Table) QuarantineKey(key string) string {
 func parseWindow(path string) (_ model.Window, ok bool) {
 	startText, sizeText, _ := strings.Cut(path, "_")
 	start, startErr := time.Parse(windowTimeLayout, startText)
-	size, sizeErr := model.ParseDuration(sizeText)
+	size, sizeErr := spelling.ParseDuration(sizeText)
 	if startErr != nil || sizeErr != nil || size < time.Second {
 		return model.Window{}, false
 	}

@@ -2,18 +2,18 @@ package layout
 
 import (
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/internal/fault"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 const (
 	// maxWindowSize keeps a window's nanoseconds inside an int64, and its start
 	// inside the years that a key can spell.
-	maxWindowSize = 366 * model.Day
+	maxWindowSize = 366 * spelling.Day
 	maxPartitions = 64
 	// maxGuardedTags bounds each list of tags, which every series is held against.
 	maxGuardedTags = 100
@@ -45,7 +45,7 @@ func DefaultOptions() Options {
 	return Options{
 		WindowSize:          time.Hour,
 		FreezeAfter:         2 * time.Hour,
-		MaxFutureWindow:     model.Day,
+		MaxFutureWindow:     spelling.Day,
 		TimestampResolution: time.Microsecond,
 		Partitions:          1,
 		TimeZone:            "UTC",
@@ -68,14 +68,14 @@ func (o Options) Check() error {
 	switch {
 	case o.WindowSize < time.Second || o.WindowSize > maxWindowSize:
 		return fault.Invalidf("window_size is %s; it must be from 1s to %s",
-			model.FormatDuration(o.WindowSize), model.FormatDuration(maxWindowSize))
+			spelling.FormatDuration(o.WindowSize), spelling.FormatDuration(maxWindowSize))
 	case o.Partitions < 1 || o.Partitions > maxPartitions:
 		return fault.Invalidf("partitions is %d; it must be from 1 to %d", o.Partitions, maxPartitions)
 	}
-	if _, err := ParseResolution(FormatResolution(o.TimestampResolution)); err != nil {
+	if _, err := spelling.ParseResolution(spelling.FormatResolution(o.TimestampResolution)); err != nil {
 		return err
 	}
-	if _, err := model.LoadZone(o.TimeZone); err != nil {
+	if _, err := spelling.LoadZone(o.TimeZone); err != nil {
 		return fault.Invalidf("time_zone: %w", err)
 	}
 	return o.checkGuards()
@@ -97,29 +97,4 @@ func (o Options) checkGuards() error {
 		}
 	}
 	return nil
-}
-
-var resolutionNames = map[time.Duration]string{
-	time.Second:      "SECONDS",
-	time.Millisecond: "MILLISECONDS",
-	time.Microsecond: "MICROSECONDS",
-	time.Nanosecond:  "NANOSECONDS",
-}
-
-// ParseResolution reads the name of a timestamp resolution.
-func ParseResolution(name string) (time.Duration, error) {
-	for resolution, known := range resolutionNames {
-		if strings.EqualFold(name, known) {
-			return resolution, nil
-		}
-	}
-	return 0, fault.Invalidf("timestamp_resolution is %q; it must be SECONDS, MILLISECONDS, MICROSECONDS or NANOSECONDS", name)
-}
-
-// FormatResolution returns the name of a timestamp resolution.
-func FormatResolution(resolution time.Duration) string {
-	if name, ok := resolutionNames[resolution]; ok {
-		return name
-	}
-	return resolution.String()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 // NoMark is the expiry mark of a table in which nothing has expired.
@@ -39,7 +40,7 @@ func (s *State) derive() (err error) {
 		return err
 	}
 	s.Unit = model.UnitFor(s.Options.TimestampResolution)
-	s.Zone, err = model.LoadZone(s.Options.TimeZone)
+	s.Zone, err = spelling.LoadZone(s.Options.TimeZone)
 	return err
 }
 
@@ -95,11 +96,11 @@ type storedState struct {
 type seconds time.Duration
 
 func (s seconds) MarshalText() ([]byte, error) {
-	return []byte(model.FormatDuration(time.Duration(s))), nil
+	return []byte(spelling.FormatDuration(time.Duration(s))), nil
 }
 
 func (s *seconds) UnmarshalText(text []byte) error {
-	d, err := model.ParseDuration(string(text))
+	d, err := spelling.ParseDuration(string(text))
 	*s = seconds(d)
 	return err
 }
@@ -110,7 +111,7 @@ func (s *State) stored() storedState {
 		Revision:   s.revision,
 		WindowSize: seconds(o.WindowSize), FreezeAfter: seconds(o.FreezeAfter),
 		Retention: seconds(o.Retention), MaxFutureWindow: seconds(o.MaxFutureWindow),
-		TimestampResolution: FormatResolution(o.TimestampResolution),
+		TimestampResolution: spelling.FormatResolution(o.TimestampResolution),
 		Partitions:          o.Partitions, TimeZone: o.TimeZone,
 		RejectTags: o.RejectTags, DropTags: o.DropTags, MaxTags: o.MaxTags,
 	}
@@ -124,7 +125,7 @@ func (s *State) stored() storedState {
 }
 
 func (stored *storedState) state() (*State, error) {
-	resolution, err := ParseResolution(stored.TimestampResolution)
+	resolution, err := spelling.ParseResolution(stored.TimestampResolution)
 	s := newState(Options{
 		WindowSize: time.Duration(stored.WindowSize), FreezeAfter: time.Duration(stored.FreezeAfter),
 		Retention: time.Duration(stored.Retention), MaxFutureWindow: time.Duration(stored.MaxFutureWindow),

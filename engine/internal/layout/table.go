@@ -14,6 +14,7 @@ import (
 	"github.com/casementdb/casement/engine/store"
 	"github.com/casementdb/casement/internal/fault"
 	"github.com/casementdb/casement/internal/record"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 // DefaultTable is the table that exists without being created.
@@ -218,7 +219,7 @@ func (t *Table) SetOptions(ctx context.Context, change func(*Options)) error {
 func (s *State) checkChange(options Options) error {
 	if options.TimestampResolution != s.Options.TimestampResolution {
 		return fault.Invalidf("timestamp_resolution is %s, and is fixed when a table is created",
-			FormatResolution(s.Options.TimestampResolution))
+			spelling.FormatResolution(s.Options.TimestampResolution))
 	}
 	return options.Check()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/casementdb/casement/engine/internal/model"
 	"github.com/casementdb/casement/engine/internal/protocol"
 	"github.com/casementdb/casement/engine/internal/scan"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 // ttlSample is how many of the newest objects UsesTTL opens.
@@ -59,9 +60,9 @@ func (m *Maintainer) Windows(ctx context.Context) ([]WindowReport, error) {
 		case setAside >= 0:
 			report.Reason = "its answers lack " + quarantined[setAside].Key
 		case report.Stage != Future && outsized(state, w.Window):
-			report.Reason = "to be moved into windows of " + model.FormatDuration(state.Options.WindowSize)
+			report.Reason = "to be moved into windows of " + spelling.FormatDuration(state.Options.WindowSize)
 		case report.Stage == Freezing && report.Late:
-			report.Reason = "late data: sealed again once it has paused for " + model.FormatDuration(protocol.SettleTime)
+			report.Reason = "late data: sealed again once it has paused for " + spelling.FormatDuration(protocol.SettleTime)
 		}
 		reports = append(reports, report)
 	}

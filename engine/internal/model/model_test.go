@@ -78,19 +78,6 @@ func TestTimesRoundDownAndSaturate(t *testing.T) {
 	}
 }
 
-func TestDurations(t *testing.T) {
-	for _, text := range []string{"90s", "15m", "1h", "2d", "3650d", "0s"} {
-		if d, err := ParseDuration(text); err != nil || FormatDuration(d) != text {
-			t.Errorf("%s became %v: %v", text, d, err)
-		}
-	}
-	for _, text := range []string{"", "5", "-1h", "1.5d", "1y", "999999999d"} {
-		if d, err := ParseDuration(text); !errors.Is(err, fault.ErrInvalid) {
-			t.Errorf("%q was read as %v", text, d)
-		}
-	}
-}
-
 func TestPatternsMatchWholeValues(t *testing.T) {
 	m, err := NewMatcher("host", []string{"db"}, []string{"web1|web2"})
 	if err != nil {

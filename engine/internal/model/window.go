@@ -3,6 +3,8 @@ package model
 import (
 	"cmp"
 	"time"
+
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 // Window is the stretch of time whose points share a prefix in the store. Start
@@ -44,5 +46,5 @@ func (w Window) Compare(other Window) int {
 }
 
 func (w Window) String() string {
-	return w.StartTime().Format(time.RFC3339) + "/" + FormatDuration(w.Width())
+	return w.StartTime().Format(time.RFC3339) + "/" + spelling.FormatDuration(w.Width())
 }

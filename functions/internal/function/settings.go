@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/casementdb/casement/engine"
-	"github.com/casementdb/casement/internal/stackoptions"
+	"github.com/casementdb/casement/internal/spelling"
+	"github.com/casementdb/casement/internal/tableoption"
 )
 
 // Settings are what template.yaml puts in a function's environment.
@@ -37,11 +38,11 @@ func ReadSettings(getenv func(string) string) (Settings, error) {
 		MemoryBytes:    memory << 20,
 	}
 	var err error
-	if s.DefaultTable, err = stackoptions.Parse(getenv("CASEMENT_DEFAULT_TABLE")); err != nil {
+	if s.DefaultTable, err = tableoption.ParseLine(getenv("CASEMENT_DEFAULT_TABLE")); err != nil {
 		return s, fmt.Errorf("CASEMENT_DEFAULT_TABLE: %w", err)
 	}
 	if text := getenv("CASEMENT_RECEIPT_LIFE"); text != "" {
-		if s.ReceiptLife, err = engine.ParseDuration(text); err != nil {
+		if s.ReceiptLife, err = spelling.ParseDuration(text); err != nil {
 			return s, fmt.Errorf("CASEMENT_RECEIPT_LIFE: %w", err)
 		}
 	}

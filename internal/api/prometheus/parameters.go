@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/promql/parser"
 
 	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 const (
@@ -87,7 +87,7 @@ func (p *parameters) duration(name string, otherwise time.Duration) time.Duratio
 	if text == "" {
 		return otherwise
 	}
-	parsed, _ := model.ParseDuration(text) // zero if it is none
+	parsed, _ := spelling.ParseDuration(text) // zero if it is none
 	d := time.Duration(parsed)
 	if seconds, err := strconv.ParseFloat(text, 64); err == nil && math.Abs(seconds) < math.MaxInt64/float64(time.Second) {
 		d = time.Duration(seconds * float64(time.Second))

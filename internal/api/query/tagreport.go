@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/spelling"
 	"github.com/casementdb/casement/internal/tagreport"
 )
 
@@ -19,7 +19,7 @@ func (h handlers) tagReport() route.Handler {
 		}
 		parameters, since := r.URL.Query(), tagreport.DefaultSince
 		if parameters.Has("since") {
-			if since, err = engine.ParseDuration(parameters.Get("since")); err != nil {
+			if since, err = spelling.ParseDuration(parameters.Get("since")); err != nil {
 				return route.Errorf(http.StatusBadRequest, "since: %v", err)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/api/route"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 const (
@@ -44,7 +45,7 @@ func zoneOf(r *http.Request, table *engine.Table) (*time.Location, error) {
 	if err != nil {
 		return nil, err
 	}
-	return engine.LoadTimeZone(options.TimeZone)
+	return spelling.LoadZone(options.TimeZone)
 }
 
 func (h handlers) status(w http.ResponseWriter, r *http.Request, table *engine.Table) error {

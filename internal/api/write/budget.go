@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"time"
 )
 
@@ -12,6 +13,10 @@ const (
 	shareBytes  = 32 << 10
 	// budgetPatience is how long a request waits in all, before it gets a 503.
 	budgetPatience = 20 * time.Second
+	// A request that holds more than heavyShares, or the overdraft, is cut off after
+	// maxSilence without a byte. That is before those that wait for it give up.
+	heavyShares = 1 << 20 / shareBytes
+	maxSilence  = 15 * time.Second
 )
 
 var errBusy = errors.New("too many writes are waiting for the store")
@@ -34,13 +39,20 @@ type claim struct {
 	budget    *budget
 	ctx       context.Context
 	body      io.Reader
+	cutOff    func() // fails a read of body
 	shares    int
 	overdrawn bool
 	read      int
 	waited    time.Duration
 }
 
-func (b *budget) claim(ctx context.Context) *claim { return &claim{budget: b, ctx: ctx} }
+func (b *budget) claim(ctx context.Context, cutOff func()) *claim {
+	return &claim{budget: b, ctx: ctx, cutOff: cutOff}
+}
+
+func cutOff(w http.ResponseWriter) func() {
+	return func() { _ = http.NewResponseController(w).SetReadDeadline(time.Now()) } // on Lambda a body cannot stall
+}
 
 // grow takes one more share, or else the overdraft.
 func (c *claim) grow() error {
@@ -86,6 +98,9 @@ func (c *claim) Read(p []byte) (int, error) {
 		if err := c.grow(); err != nil {
 			return 0, err
 		}
+	}
+	if c.overdrawn || c.shares > heavyShares {
+		defer time.AfterFunc(maxSilence, c.cutOff).Stop()
 	}
 	n, err := c.body.Read(p[:min(len(p), shareBytes)])
 	c.read += n

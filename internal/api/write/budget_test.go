@@ -20,7 +20,7 @@ func TestBudgetBoundsWhatIsHeld(t *testing.T) {
 		var requests sync.WaitGroup
 		for range 10 {
 			requests.Go(func() {
-				claim := b.claim(t.Context())
+				claim := b.claim(t.Context(), func() { t.Error("a client that sends was cut off") })
 				defer claim.release()
 				body := claim.meter(bytes.NewReader(make([]byte, request)))
 				for range request / shareBytes {
@@ -45,7 +45,7 @@ func TestBudgetRefusesAfterAWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBudget(shareBytes)
 		for i, want := range []error{nil, nil, errBusy} {
-			if err := b.claim(t.Context()).grow(); !errors.Is(err, want) {
+			if err := b.claim(t.Context(), nil).grow(); !errors.Is(err, want) {
 				t.Errorf("claim %d: got %v, want %v", i, err, want)
 			}
 		}

@@ -20,7 +20,7 @@ func (h *handler) lineProtocol(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	var refusals lineRefusals
-	err = h.store(r, func(body io.Reader, sink intake.Tally) error {
+	err = h.store(w, r, func(body io.Reader, sink intake.Tally) error {
 		refusals.Tally = sink
 		return influx.DecodeWrite(body, precision, time.Now(), &refusals)
 	})

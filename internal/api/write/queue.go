@@ -27,12 +27,12 @@ func QueueRoutes(newBatch func(*http.Request) (QueuedBatch, error)) []route.Rout
 	return h.routes()
 }
 
-func (h *handler) enqueue(r *http.Request, decode func(body io.Reader, sink intake.Tally) error) error {
+func (h *handler) enqueue(w http.ResponseWriter, r *http.Request, decode func(body io.Reader, sink intake.Tally) error) error {
 	batch, err := h.queue(r)
 	if err != nil {
 		return err
 	}
-	claim := h.budget.claim(r.Context())
+	claim := h.budget.claim(r.Context(), cutOff(w))
 	defer claim.release()
 	body, err := route.Body(r, queueLimits)
 	if err != nil {

@@ -35,7 +35,7 @@ func (h *handler) remoteWrite(w http.ResponseWriter, r *http.Request) error {
 		return errVersion
 	}
 	var report remotewrite.Report
-	err := h.write(r, func(claim *claim, sink intake.Tally) error {
+	err := h.write(w, r, func(claim *claim, sink intake.Tally) error {
 		message, err := inflate(r, claim)
 		if err != nil {
 			return err

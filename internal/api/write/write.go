@@ -51,7 +51,7 @@ func (h *handler) datapoints(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	var problems []string
-	err = h.store(r, func(body io.Reader, sink intake.Tally) (err error) {
+	err = h.store(w, r, func(body io.Reader, sink intake.Tally) (err error) {
 		problems, err = kairos.DecodeWrite(body, precision, sink)
 		return err
 	})
@@ -78,11 +78,11 @@ func retryIfLate(err error) error {
 
 // store returns nil once the points that decode gave to the sink are durable.
 // Its error outranks any bad point: a client never retries a 400.
-func (h *handler) store(r *http.Request, decode func(body io.Reader, sink intake.Tally) error) error {
+func (h *handler) store(w http.ResponseWriter, r *http.Request, decode func(body io.Reader, sink intake.Tally) error) error {
 	if h.queue != nil {
-		return h.enqueue(r, decode)
+		return h.enqueue(w, r, decode)
 	}
-	return h.write(r, func(claim *claim, sink intake.Tally) error {
+	return h.write(w, r, func(claim *claim, sink intake.Tally) error {
 		body, err := route.Body(r, bodyLimits)
 		if err != nil {
 			return err
@@ -92,13 +92,13 @@ func (h *handler) store(r *http.Request, decode func(body io.Reader, sink intake
 }
 
 // write is store for a fill that reads the body itself, and pays for it with claim.
-func (h *handler) write(r *http.Request, fill func(*claim, intake.Tally) error) error {
+func (h *handler) write(w http.ResponseWriter, r *http.Request, fill func(*claim, intake.Tally) error) error {
 	ctx := r.Context()
 	table, err := route.Table(h.db, r)
 	if err != nil {
 		return err
 	}
-	claim := h.budget.claim(ctx)
+	claim := h.budget.claim(ctx, cutOff(w))
 	defer claim.release()
 	if err := claim.grow(); err != nil {
 		return err

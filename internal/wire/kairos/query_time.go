@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 // queryUnitNames has the name of each engine.TimeUnit, at its position.
@@ -107,7 +108,7 @@ func (f queryField) zone(owner string) *time.Location {
 	if !f.given() {
 		return nil
 	}
-	zone, err := engine.LoadTimeZone(f.string())
+	zone, err := spelling.LoadZone(f.string())
 	if err != nil {
 		f.failf("%s.%.200s is not a valid time zone, must be one of "+
 			"[an IANA name such as Europe/Berlin, UTC, an offset such as +05:45]", owner, f.text)

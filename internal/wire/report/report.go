@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 // Window is an engine.Window.
@@ -29,7 +30,7 @@ func Windows(ctx context.Context, table *engine.Table) ([]Window, error) {
 	reports := make([]Window, len(windows))
 	for i, w := range windows {
 		reports[i] = Window{
-			Start: w.Start.UTC().Format(time.RFC3339), Size: engine.FormatDuration(w.Size),
+			Start: w.Start.UTC().Format(time.RFC3339), Size: spelling.FormatDuration(w.Size),
 			State: w.State, Objects: w.Objects, Bytes: w.Bytes, Late: w.LateData, Reason: w.Reason,
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/spelling"
 )
 
 // NoRetention is the retention of a table that keeps all.
@@ -28,13 +29,13 @@ type Table struct {
 func Options(ctx context.Context, table *engine.Table) (Table, error) {
 	o, err := table.Options(ctx)
 	report := Table{
-		Name: table.Name(), WindowSize: engine.FormatDuration(o.WindowSize), FreezeAfter: engine.FormatDuration(o.FreezeAfter),
-		Retention: NoRetention, MaxFutureWindow: engine.FormatDuration(o.MaxFutureWindow),
-		TimestampResolution: engine.FormatResolution(o.TimestampResolution), Partitions: o.Partitions, TimeZone: o.TimeZone,
+		Name: table.Name(), WindowSize: spelling.FormatDuration(o.WindowSize), FreezeAfter: spelling.FormatDuration(o.FreezeAfter),
+		Retention: NoRetention, MaxFutureWindow: spelling.FormatDuration(o.MaxFutureWindow),
+		TimestampResolution: spelling.FormatResolution(o.TimestampResolution), Partitions: o.Partitions, TimeZone: o.TimeZone,
 		RejectTags: o.RejectTags, DropTags: o.DropTags, MaxTags: o.MaxTags,
 	}
 	if o.Retention > 0 {
-		report.Retention = engine.FormatDuration(o.Retention)
+		report.Retention = spelling.FormatDuration(o.Retention)
 	}
 	return report, err
 }

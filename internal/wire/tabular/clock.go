@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/casementdb/casement/engine"
+	"github.com/casementdb/casement/internal/spelling"
 	"github.com/casementdb/casement/internal/wire/intake"
 )
 
@@ -41,7 +41,7 @@ func newClock(s Settings) (clock, error) {
 		return c, fmt.Errorf("--date-order is %.40q; use dmy, mdy or ymd", s.DateOrder)
 	}
 	if s.TimeZone != "" {
-		location, err := engine.LoadTimeZone(s.TimeZone)
+		location, err := spelling.LoadZone(s.TimeZone)
 		if err != nil {
 			return c, fmt.Errorf("--time-zone %w", err)
 		}

@@ -1,4 +1,6 @@
-package model
+// Package spelling reads and writes durations, resolutions and time zones as flags,
+// keys and records spell them. It imports only fault.
+package spelling
 
 import (
 	"math"

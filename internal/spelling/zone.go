@@ -1,4 +1,4 @@
-package model
+package spelling
 
 import (
 	"time"
@@ -8,6 +8,7 @@ import (
 )
 
 // LoadZone returns the zone with an IANA name, or with an offset such as +05:45.
+// The empty name is UTC.
 func LoadZone(name string) (*time.Location, error) {
 	if offset, err := time.Parse("-07:00", name); err == nil {
 		_, seconds := offset.Zone()

@@ -7,9 +7,9 @@ import (
 	"github.com/casementdb/casement/engine/internal/model"
 )
 
-// IndexVisitor is told what a table's indexes hold, in no order and by one call at
+// indexVisitor is told what a table's indexes hold, in no order and by one call at
 // a time. It must copy the strings and tags that it keeps.
-type IndexVisitor interface {
+type indexVisitor interface {
 	// Metrics returns the first and last name that are wanted; "\xff" follows all.
 	// It is asked often, and its last may come down as the read goes on.
 	Metrics() (first, last string)
@@ -22,24 +22,24 @@ type IndexVisitor interface {
 // ReadIndexes visits the windows that end after since, and decodes no point. So it
 // also counts the points that are overwritten, deleted or past their ttl, until
 // maintenance has removed them.
-func (t *Table) ReadIndexes(ctx context.Context, since time.Time, visitor IndexVisitor) error {
-	state, err := t.stored.State(ctx)
+func (t insider) ReadIndexes(ctx context.Context, since time.Time, visitor indexVisitor) error {
+	state, err := t.table.stored.State(ctx)
 	if err != nil {
 		return err
 	}
 	within := model.Range{Min: state.Unit.Ceil(since), Max: model.MaxTime}
-	return t.scanner.ReadIndexes(ctx, within.Intersect(state.Unit.Valid()), &indexVisitor{IndexVisitor: visitor})
+	return t.table.scanner.ReadIndexes(ctx, within.Intersect(state.Unit.Valid()), &tagConverter{indexVisitor: visitor})
 }
 
-type indexVisitor struct {
-	IndexVisitor
+type tagConverter struct {
+	indexVisitor
 	tags []Tag
 }
 
-func (v *indexVisitor) Series(window time.Time, metric string, tags []model.Tag) {
+func (v *tagConverter) Series(window time.Time, metric string, tags []model.Tag) {
 	v.tags = v.tags[:0]
 	for _, tag := range tags {
 		v.tags = append(v.tags, Tag(tag))
 	}
-	v.IndexVisitor.Series(window, metric, v.tags)
+	v.indexVisitor.Series(window, metric, v.tags)
 }

@@ -1,0 +1,35 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/casementdb/casement/internal/record"
+	"github.com/casementdb/casement/internal/version"
+)
+
+func versionCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "version",
+		Short:   "Print the release, and the newest stored format that it reads",
+		Example: "  casement version",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			build := struct {
+				Version  string `json:"version"`
+				Format   int    `json:"format"`
+				Platform string `json:"platform"`
+			}{version.Release(), record.Format, runtime.GOOS + "/" + runtime.GOARCH}
+			if asJSON {
+				return printJSON(cmd.OutOrStdout(), build)
+			}
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "casement %s for %s, stored format %d\n", build.Version, build.Platform, build.Format)
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}

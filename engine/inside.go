@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/casementdb/casement/internal/inside"
+)
+
+// insider has the operations that only this module needs.
+type insider struct{ table *Table }
+
+// Inside is for Casement's own packages. No other module can call it, and what it
+// returns is no part of the API.
+func (t *Table) Inside(inside.Key) insider { return insider{t} }
+
+// WouldExpire returns the windows with points that are visible now, and that
+// these options would expire.
+func (t insider) WouldExpire(ctx context.Context, options Options) ([]Window, error) {
+	state, err := t.table.stored.Refresh(ctx)
+	if err != nil {
+		return nil, err
+	}
+	now := t.table.stored.Process.Now()
+	changed := *state
+	changed.Options.Retention, changed.Options.WindowSize = options.Retention, options.WindowSize
+	if err := changed.Options.Check(); err != nil {
+		return nil, err
+	}
+	before, after := state.Horizon(now), changed.Horizon(now)
+	if after <= before {
+		return nil, nil
+	}
+	windows, err := t.table.Windows(ctx)
+	var lost []Window
+	for _, w := range windows {
+		if w.Start.Unix() < after && w.Start.Add(w.Size).Unix() > before {
+			lost = append(lost, w)
+		}
+	}
+	return lost, err
+}
+
+// UsesTTL reports whether a point of the table's newest windows has a ttl.
+func (t insider) UsesTTL(ctx context.Context) (bool, error) { return t.table.maintainer.UsesTTL(ctx) }
+
+// DueJobs lists the whole table, and returns the jobs with which Maintain would
+// begin. It changes nothing.
+func (t insider) DueJobs(ctx context.Context, options MaintainOptions) ([]Job, error) {
+	jobs, err := t.table.maintainerFor(options).Lap(ctx)
+	return publicJobs(jobs), err
+}
+
+// ScanSeries gives visit each series that has a selected point, once or more and
+// in no order. Over a long range it is much quicker than Scan.
+func (t insider) ScanSeries(ctx context.Context, s Selection, visit func(SeriesKey) error) error {
+	return t.table.scan(ctx, s, t.table.scanner.SeriesSpans, func(c Chunk) error { return visit(c.Series()) })
+}

@@ -1,0 +1,6 @@
+// Package inside opens the operations of the engine that only this module needs, and
+// which are therefore free to change. It imports only the standard library.
+package inside
+
+// Key is what engine.Table.Inside asks for. No other module can make one.
+type Key struct{ _ struct{} }
