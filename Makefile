@@ -14,7 +14,7 @@ PROMQL_SUITE := internal/promstore/suite
 EVERYTHING := $(filter ./...,$(PKGS))
 
 .DEFAULT_GOAL := help
-.PHONY: help functions deploy build run demo test lint tools test-stack test-promql local-minio local-localstack local-down
+.PHONY: help functions deploy build run demo test lint tools test-stack test-promql soak fuzz dist local-minio local-localstack local-down
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
@@ -27,6 +27,9 @@ functions: ## Build the Lambda functions into dist/functions
 		CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build -tags lambda.norpc -trimpath -ldflags '-s -w' \
 			-o dist/functions/$$name/bootstrap ./functions/$$name || exit; \
 	done
+
+dist: functions ## Build the binary for each platform and the Lambda bundles into dist, with checksums
+	go run ./tools/dist $(PLATFORMS)
 
 deploy: functions build ## Deploy to AWS with SAM; ARGS sets parameters, such as Retention=3650d
 	go run ./tools/deploy $(ARGS)
@@ -54,6 +57,16 @@ test-stack: tools $(if $(EVERYTHING),test-promql) ## Run the tests against real 
 
 test-promql: ## Run Prometheus's own engine suite on Casement's storage
 	go test -C $(PROMQL_SUITE) $(TESTFLAGS)
+
+SOAK ?= 20m
+soak: ## Kill servers and MinIO at random under load, for SOAK, and compare every point
+	tools/install minio
+	go test -tags stack -count=1 -timeout 0 -v ./e2e/soak -soak $(SOAK) $(TESTFLAGS)
+
+FUZZTIME ?= 2m
+fuzz: ## Fuzz each parser of PKGS for FUZZTIME
+	go test -list '^Fuzz' $(PKGS) | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | \
+		while read -r package name; do go test $$package -run - -fuzz "^$$name$$" -fuzztime $(FUZZTIME) $(TESTFLAGS) || exit; done
 
 LOCAL := CGO_ENABLED=0 go build -o bin/ ./localstack && bin/localstack
 # A backend that is already running need not be installed.

@@ -45,7 +45,7 @@ func startKairosDB(t *testing.T) (*stacktest.Process, stacktest.Client) {
 	logging, _ := filepath.Abs("testdata/kairosdb/logback.xml")
 	process := stacktest.Start(t, nil, stacktest.Tool(t, "java"), "-Dlogback.configurationFile="+logging,
 		"-Xmx512m", "-XX:TieredStopAtLevel=1", "-Duser.timezone=UTC", "-Dfile.encoding=UTF-8",
-		"-Djava.io.tmpdir="+t.TempDir(), "--add-opens", "java.base/java.lang=ALL-UNNAMED",
+		"-Djava.io.tmpdir="+t.TempDir(), "--add-opens=java.base/java.lang=ALL-UNNAMED", "--add-opens=java.base/java.util=ALL-UNNAMED",
 		"-cp", stacktest.ClassPath(t, "kairosdb-server"), "org.kairosdb.core.Main", "-c", "run", "-p", config)
 	client := stacktest.NewClient(t, "http://"+address)
 	process.Await(t, func() error {
@@ -96,8 +96,8 @@ func TestMigrateFromKairosDB(t *testing.T) {
 	for _, series := range history {
 		points += len(series.Points)
 	}
-	write := func(total int, series ...stacktest.Series) { // KairosDB answers before it stores
-		kairosDB.MustWrite(t, series...)
+	write := func(to stacktest.Client, total int, series ...stacktest.Series) { // KairosDB answers before it stores
+		to.MustWrite(t, series...)
 		process.Await(t, func() error {
 			stored := 0
 			for _, metric := range []string{"plant.oven", "plant.odd"} {
@@ -111,7 +111,7 @@ func TestMigrateFromKairosDB(t *testing.T) {
 			return nil
 		})
 	}
-	write(points, history...)
+	write(kairosDB, points, history...)
 	asJSON := http.Header{"Content-Type": {"application/json"}}
 	if _, err := kairosDB.Send(http.MethodPost, "/api/v1/rollups", asJSON, []byte(hourlyTask), http.StatusOK); err != nil {
 		t.Fatal(err)
@@ -139,12 +139,24 @@ func TestMigrateFromKairosDB(t *testing.T) {
 	if resumed := migrate(); resumed.Copied == 0 || resumed.Copied >= points || resumed.Equal != points || resumed.Rollups != 1 {
 		t.Errorf("the run after the kill reports %+v, want the rest of %d points and a roll-up", resumed, points)
 	}
-	write(points+1, stacktest.Series{Name: "plant.odd", Tags: map[string]string{"a": "late"}, Points: []stacktest.Point{{Time: origin + 5, Value: "1"}}})
+	write(kairosDB, points+1, stacktest.Series{Name: "plant.odd", Tags: map[string]string{"a": "late"}, Points: []stacktest.Point{{Time: origin + 5, Value: "1"}}})
 	if again, want := migrate(), (report{Copied: 4, Equal: points + 1}); again != want {
 		t.Errorf("a run after a late point reports %+v, want %+v: one metric's window", again, want)
 	}
+	if windows := succeed(t, store, "", "windows"); strings.Contains(windows, "freezing") {
+		t.Errorf("not all windows are sealed:\n%s", windows)
+	}
 
 	server := store.Serve(t, "--no-maintain")
+	relay := stacktest.Listen(t, nil, "relay", "--to", server.URL, "--to", kairosDB.URL, "--interval", "1s")
+	fed := stacktest.Series{Name: "plant.odd", Tags: map[string]string{"a": "relayed"}, Points: []stacktest.Point{{Time: origin + 6, Value: "2.5"}}}
+	write(relay.Client, points+2, fed)
+	server.Await(t, func() error {
+		if len(server.MustQuery(t, stacktest.Query{Metric: fed.Name, Tags: fed.Tags})) == 0 {
+			return errors.New("the relay's point has reached only KairosDB")
+		}
+		return nil
+	})
 	for _, metric := range comparedQueries {
 		var answers [2]struct {
 			Queries []struct{ Results []comparedResult }
@@ -161,9 +173,6 @@ func TestMigrateFromKairosDB(t *testing.T) {
 	}
 	if tasks, err := server.Send(http.MethodGet, "/api/v1/rollups", nil, nil, http.StatusOK); err != nil || !strings.Contains(string(tasks), `"hourly.oven"`) {
 		t.Errorf("the roll-up tasks are %s, %v", tasks, err)
-	}
-	if windows := succeed(t, store, "", "windows"); strings.Contains(windows, "freezing") {
-		t.Errorf("not all windows are sealed:\n%s", windows)
 	}
 }
 

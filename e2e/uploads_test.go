@@ -68,7 +68,7 @@ func TestServeSignsUploadsToItsBucket(t *testing.T) {
 		const name, content = "Süd 1/a+b 100%.txt", "put m 1000 1 a=b\n"
 		server := store.Serve(t)
 		beforeSweep := time.Now().Add(45 * time.Second)
-		ticket := server.Upload(t, name, []byte(content))
+		ticket := server.MustUpload(t, name, []byte(content))
 		if !strings.HasPrefix(ticket.URL, "http://"+minio.Address+"/") {
 			t.Errorf("the URL is %s", ticket.URL)
 		}
@@ -79,7 +79,7 @@ func TestServeSignsUploadsToItsBucket(t *testing.T) {
 			} else if time.Now().After(beforeSweep) {
 				t.Fatal("no event led to an import")
 			}
-			ticket = server.Upload(t, name, []byte(content)) // serve may not have been listening yet
+			ticket = server.MustUpload(t, name, []byte(content)) // serve may not have been listening yet
 		}
 		if got := server.AwaitReceipt(t, ticket); got != (stacktest.Receipt{Status: "done", Stored: 1, Windows: 1}) {
 			t.Errorf("the receipt is %+v", got)
@@ -93,12 +93,12 @@ func TestUploadURLGivesNoRightToReadTheBucket(t *testing.T) {
 			t.Skip("s3:// relies on the server to refuse unsigned headers, as S3 does and MinIO does not")
 		}
 		server := store.Serve(t)
-		other := server.Upload(t, "other.txt", []byte("put m 1000 1 a=b\n"))
+		other := server.MustUpload(t, "other.txt", []byte("put m 1000 1 a=b\n"))
 		source, err := url.Parse(other.URL)
 		if err != nil {
 			t.Fatal(err)
 		}
-		ticket := server.Upload(t, "mine.txt", nil)
+		ticket := server.MustUpload(t, "mine.txt", nil)
 		copying := http.Header{"X-Amz-Copy-Source": {source.Path}}
 		if _, err := stacktest.NewClient(t, "").Send(http.MethodPut, ticket.URL, copying, nil, http.StatusForbidden); err != nil {
 			t.Errorf("a copy was not refused: %v", err)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/url"
 	"testing"
 )
 
@@ -164,7 +165,7 @@ func (c Client) Send(method, path string, header http.Header, body []byte, succe
 	}
 	defer response.Body.Close()
 	if body, err = io.ReadAll(response.Body); err != nil {
-		return nil, err
+		return nil, &url.Error{Op: method, URL: request.URL.String(), Err: err} // as if the headers had been lost too
 	}
 	if response.StatusCode != success {
 		return nil, &StatusError{response.StatusCode, response.Header, string(body)}

@@ -22,8 +22,7 @@ type Receipt struct {
 }
 
 // Upload asks for a URL, and puts a file there with no credentials.
-func (c Client) Upload(t testing.TB, name string, content []byte) (ticket Ticket) {
-	t.Helper()
+func (c Client) Upload(name string, content []byte) (ticket Ticket, _ error) {
 	answer, err := c.post("/api/v1/uploads", map[string]string{"name": name}, http.StatusOK)
 	if err == nil {
 		err = json.Unmarshal(answer, &ticket)
@@ -31,22 +30,35 @@ func (c Client) Upload(t testing.TB, name string, content []byte) (ticket Ticket
 	if err == nil {
 		_, err = Client{web: c.web}.Send(http.MethodPut, ticket.URL, nil, content, http.StatusOK)
 	}
+	return ticket, err
+}
+
+// MustUpload is Upload that fails the test on an error.
+func (c Client) MustUpload(t testing.TB, name string, content []byte) Ticket {
+	t.Helper()
+	ticket, err := c.Upload(name, content)
 	if err != nil {
 		t.Fatalf("upload %s: %v", name, err)
 	}
 	return ticket
 }
 
+// Receipt reads an upload's receipt as it stands.
+func (c Client) Receipt(ticket Ticket) (receipt Receipt, _ error) {
+	c.URL = ""
+	answer, err := c.Send(http.MethodGet, ticket.Receipt, nil, nil, http.StatusOK)
+	if err == nil {
+		err = json.Unmarshal(answer, &receipt)
+	}
+	return receipt, err
+}
+
 // AwaitReceipt waits for the end of an upload's import.
 func (c Client) AwaitReceipt(t testing.TB, ticket Ticket) (receipt Receipt) {
 	t.Helper()
-	c.URL = ""
 	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
-		answer, err := c.Send(http.MethodGet, ticket.Receipt, nil, nil, http.StatusOK)
-		if err == nil {
-			err = json.Unmarshal(answer, &receipt)
-		}
-		if err != nil {
+		var err error
+		if receipt, err = c.Receipt(ticket); err != nil {
 			t.Fatalf("%s: %v", ticket.Receipt, err)
 		}
 		if receipt.Status != "waiting" && receipt.Status != "running" {
@@ -127,7 +139,7 @@ func (s Site) upload(t testing.TB, name, metric string, points []Point, windows 
 		t.Fatal(err)
 	}
 	want := Receipt{Status: "done", Stored: len(points), Windows: windows}
-	if got := s.Gateway.AwaitReceipt(t, s.Gateway.Upload(t, name, file.Bytes())); got != want {
+	if got := s.Gateway.AwaitReceipt(t, s.Gateway.MustUpload(t, name, file.Bytes())); got != want {
 		t.Fatalf("the receipt of %s is %+v, want %+v", name, got, want)
 	}
 }

@@ -10,11 +10,16 @@
       <artifactId>kairosdb</artifactId>
       <version>1.3.0-1</version>
     </dependency>
-    <!-- The server needs this, and its own pom leaves it out. -->
+    <!-- The server needs these, and its own pom leaves them out. -->
     <dependency>
       <groupId>com.sun.jersey.contribs</groupId>
       <artifactId>jersey-guice</artifactId>
       <version>1.19.4</version>
+    </dependency>
+    <dependency>
+      <groupId>com.sun.xml.bind</groupId>
+      <artifactId>jaxb-impl</artifactId>
+      <version>2.3.9</version>
     </dependency>
   </dependencies>
 </project>
