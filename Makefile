@@ -29,7 +29,7 @@ functions: ## Build the Lambda functions into dist/functions
 	done
 
 dist: functions ## Build the binary for each platform and the Lambda bundles into dist, with checksums
-	go run ./tools/dist $(PLATFORMS)
+	go run ./tools/dist $(ARGS)
 
 deploy: functions build ## Deploy to AWS with SAM; ARGS sets parameters, such as Retention=3650d
 	go run ./tools/deploy $(ARGS)

@@ -27,6 +27,8 @@ type Config struct {
 	// RoutingBufferBytes bounds the memory that routes rows to their windows, in a
 	// Load and after WindowSize has changed. Zero means 64 MiB.
 	RoutingBufferBytes int64
+
+	_ [0]func() // not comparable, so that it may gain any field
 }
 
 // DB is a database on a store. It is safe for concurrent use, runs nothing in

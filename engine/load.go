@@ -29,6 +29,8 @@ type LoadOptions struct {
 	Progress string
 	// DryRun checks and counts the points, and stores none.
 	DryRun bool
+
+	_ [0]func() // not comparable, so that it may gain any field
 }
 
 // Loaded tells what a Load has stored, with its earlier runs. More may be stored

@@ -41,6 +41,8 @@ type VerifyOptions struct {
 	// Quarantine moves damaged objects to the table's quarantine folder, so that
 	// the rest of their windows can be read and sealed.
 	Quarantine bool
+
+	_ [0]func() // not comparable, so that it may gain any field
 }
 
 // Verification is what Verify found.

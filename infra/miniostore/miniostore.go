@@ -26,6 +26,8 @@ type Config struct {
 	// used: MINIO_ACCESS_KEY and MINIO_SECRET_KEY, MINIO_ROOT_USER and
 	// MINIO_ROOT_PASSWORD, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
 	AccessKey, SecretKey string
+
+	_ [0]func() // not comparable, so that it may gain any field
 }
 
 // New opens a store, which is also a store.Presigner and a store.Notifier. It

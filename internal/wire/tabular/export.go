@@ -19,6 +19,9 @@ import (
 // ExportHeader is the first line of Casement's own CSV export.
 const ExportHeader = "metric,tags,time,value,text,expires"
 
+var errAlteredExport = errors.New("it holds JSON as in Casement's export, but the columns are not " + ExportHeader +
+	": restore those, or name it in --tag-columns to store it as it is")
+
 // Guard goes before a cell of an export that a spreadsheet would take for a formula.
 const Guard = "'"
 

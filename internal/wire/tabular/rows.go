@@ -204,6 +204,9 @@ func (r *Rows) store(line int64, cells []string, at time.Time) error {
 	}
 	r.tags = append(r.tags[:0], r.fileTags...)
 	for _, i := range p.tags {
+		if strings.HasPrefix(cells[i], "{") && !p.chosen[i] && fold(p.columns[i].Name) == "tags" {
+			return r.refuse(line, p.columns[i].Name, errAlteredExport)
+		}
 		if cells[i] != "" {
 			r.tags = append(r.tags, engine.Tag{Name: p.columns[i].Name, Value: cells[i]})
 		}

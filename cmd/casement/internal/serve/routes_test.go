@@ -15,6 +15,7 @@ import (
 	"github.com/casementdb/casement/internal/api/route"
 	"github.com/casementdb/casement/internal/jobs"
 	"github.com/casementdb/casement/internal/memstore"
+	"github.com/casementdb/casement/internal/promise"
 	"github.com/casementdb/casement/internal/rollup"
 	"github.com/casementdb/casement/internal/telemetry"
 	"github.com/casementdb/casement/internal/token"
@@ -197,4 +198,12 @@ func testEveryRoute(s site) {
 			s.Errorf("not served: %v", unserved)
 		}
 	}
+}
+
+func TestRoutesAreThoseReleased(t *testing.T) {
+	var offered []string
+	for _, r := range newSite(t, func(store.Store) api.Guard { return api.OpenGuard() }).routes {
+		offered = append(offered, r.Method+" "+r.Path)
+	}
+	promise.Keep(t, "../../../../promises/routes.txt", offered)
 }
