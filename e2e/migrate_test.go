@@ -125,7 +125,7 @@ func TestMigrateFromKairosDB(t *testing.T) {
 	}
 	migrate := func(flags ...string) (r report) {
 		t.Helper()
-		out := succeed(t, store, "", append([]string{"migrate", "--from", kairosDB.URL, "--prefix", "plant.", "--offline", "--json"}, flags...)...)
+		out := store.MustRun(t, "", append([]string{"migrate", "--from", kairosDB.URL, "--prefix", "plant.", "--offline", "--json"}, flags...)...)
 		if err := json.Unmarshal([]byte(out), &r); err != nil {
 			t.Fatal(err)
 		}
@@ -143,7 +143,7 @@ func TestMigrateFromKairosDB(t *testing.T) {
 	if again, want := migrate(), (report{Copied: 4, Equal: points + 1}); again != want {
 		t.Errorf("a run after a late point reports %+v, want %+v: one metric's window", again, want)
 	}
-	if windows := succeed(t, store, "", "windows"); strings.Contains(windows, "freezing") {
+	if windows := store.MustRun(t, "", "windows"); strings.Contains(windows, "freezing") {
 		t.Errorf("not all windows are sealed:\n%s", windows)
 	}
 

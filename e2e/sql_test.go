@@ -20,16 +20,6 @@ import (
 	"github.com/casementdb/casement/internal/stacktest"
 )
 
-// succeed runs a subcommand, and returns its standard output.
-func succeed(t *testing.T, store stacktest.Store, stdin string, args ...string) string {
-	t.Helper()
-	result := store.Run(t, stdin, args...)
-	if result.ExitCode != 0 {
-		t.Fatalf("casement %v exited with %d:\n%s%s", args, result.ExitCode, result.Stdout, result.Stderr)
-	}
-	return result.Stdout
-}
-
 // viewRow is a point as both the API and a view can give it.
 func viewRow(metric, name string, millis int64, number, text string) string {
 	if f, err := strconv.ParseFloat(number, 64); err == nil {
@@ -64,10 +54,10 @@ func layeredTable(t *testing.T, store stacktest.Store) (rows []string) {
 	server.MustWrite(t, batch...)
 	server.MustWrite(t, series("decimals", origin, "9", "8"), series("deleted", origin, "1"), series("too old", 1000, "1"))
 	server.Kill()
-	succeed(t, store, "", "delete", "--metric", "plant", "--tag", "name=deleted", "--yes")
-	succeed(t, store, "", "maintain", "--offline")
-	succeed(t, store, "", "table", "set", "default", "--retention", "10000d", "--yes")
-	succeed(t, store, fmt.Sprintf(`{"name":"plant","tags":{"name":"stale"},"datapoints":[[%d,"NaN","double"]]}`, now), "import", "-")
+	store.MustRun(t, "", "delete", "--metric", "plant", "--tag", "name=deleted", "--yes")
+	store.MustRun(t, "", "maintain", "--offline")
+	store.MustRun(t, "", "table", "set", "default", "--retention", "10000d", "--yes")
+	store.MustRun(t, fmt.Sprintf(`{"name":"plant","tags":{"name":"stale"},"datapoints":[[%d,"NaN","double"]]}`, now), "import", "-")
 
 	server = store.Serve(t, "--no-maintain")
 	for _, start := range []int64{origin, now} {
@@ -90,7 +80,7 @@ func layeredTable(t *testing.T, store stacktest.Store) (rows []string) {
 		}
 		return nil
 	})
-	if windows := succeed(t, store, "", "windows", "--json"); !strings.Contains(windows, `"late_data": true`) {
+	if windows := store.MustRun(t, "", "windows", "--json"); !strings.Contains(windows, `"late_data": true`) {
 		t.Fatalf("no window is sealed: %s", windows)
 	}
 	return rows
@@ -115,7 +105,7 @@ func checkView(t *testing.T, want []string, answer stacktest.Result) {
 // awkwardFolder is a store whose name each engine would take for a pattern or for SQL.
 func awkwardFolder(t *testing.T, resolution string) stacktest.Store {
 	store := stacktest.Store{Location: filepath.Join(t.TempDir(), "it's [a]; ${b} *=1")}
-	succeed(t, store, "", "table", "create", "default", "--timestamp-resolution", resolution)
+	store.MustRun(t, "", "table", "create", "default", "--timestamp-resolution", resolution)
 	return store
 }
 
@@ -123,7 +113,7 @@ func TestDuckDBViewAgreesWithTheAPI(t *testing.T) {
 	t.Parallel()
 	test := func(t *testing.T, store stacktest.Store) {
 		want := layeredTable(t, store)
-		script := "SET autoinstall_known_extensions = false; SET autoload_known_extensions = true;\n" + succeed(t, store, "", "sql") +
+		script := "SET autoinstall_known_extensions = false; SET autoload_known_extensions = true;\n" + store.MustRun(t, "", "sql") +
 			`SELECT 'row', metric, tags->>'name', epoch_ms(time::TIMESTAMP), value, hex(text) FROM points;`
 		// conda-forge builds httpfs itself, and so without DuckDB's signature.
 		checkView(t, want, stacktest.Run(t, store.Env, script, stacktest.Tool(t, "duckdb"), "-unsigned", "-init", os.DevNull, "-list", "-separator", "\t"))
@@ -139,7 +129,7 @@ func TestSparkViewAgreesWithTheAPI(t *testing.T) {
 	for _, resolution := range []string{"MILLISECONDS", "NANOSECONDS"} {
 		store := awkwardFolder(t, resolution)
 		want = append(want, layeredTable(t, store)...)
-		script += succeed(t, store, "", "sql", "--dialect", "spark") +
+		script += store.MustRun(t, "", "sql", "--dialect", "spark") +
 			"SELECT 'row', metric, get_json_object(tags, '$.name'), unix_millis(time), value, hex(text) FROM points;\n"
 	}
 	path := filepath.Join(t.TempDir(), "points.sql")

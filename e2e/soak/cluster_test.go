@@ -34,19 +34,13 @@ func startCluster(t *testing.T) *cluster {
 	c.stores[0] = c.minio.S3Store(t)
 	c.stores[1] = c.stores[0]
 	c.stores[1].Location = "minio://" + c.minio.Address + strings.TrimPrefix(c.stores[0].Location, "s3:/")
-	c.setOptions(t, "create", "--window-size", "30s", "--freeze-after", "5s", "--partitions", "2")
+	c.stores[0].MustRun(t, "", "table", "create", "--window-size", "30s", "--freeze-after", "5s", "--partitions", "2")
 	for i := range c.servers {
 		c.addresses[i] = stacktest.FreeAddress(t)
 		c.clients[i] = stacktest.NewClient(t, "http://"+c.addresses[i])
 		c.start(t, i)
 	}
 	return c
-}
-
-func (c *cluster) setOptions(t *testing.T, args ...string) {
-	if result := c.stores[0].Run(t, "", append([]string{"table"}, args...)...); result.ExitCode != 0 {
-		t.Fatalf("table %v: %+v", args, result)
-	}
 }
 
 func (c *cluster) start(t *testing.T, i int) {
@@ -97,7 +91,7 @@ func (c *cluster) harass(ctx context.Context, t *testing.T, random *rand.Rand) m
 			c.minio.Restart(t)
 		default:
 			faults["window size changed"]++
-			c.setOptions(t, "set", "--window-size", []string{"30s", "45s"}[faults["window size changed"]%2])
+			c.stores[0].MustRun(t, "", "table", "set", "--window-size", []string{"30s", "45s"}[faults["window size changed"]%2])
 		}
 	}
 }

@@ -60,13 +60,11 @@ func TestSoak(t *testing.T) {
 	auditAll("after the load", c.anyClient())
 	c.terminate(t)
 	store := c.stores[0]
-	for _, args := range [][]string{{"verify"}, {"maintain", "--offline"}, {"verify"}} {
-		if result := store.Run(t, "", args...); result.ExitCode != 0 {
-			t.Fatalf("%v: %+v", args, result)
-		}
-	}
+	store.MustRun(t, "", "verify")
+	store.MustRun(t, "", "maintain", "--offline")
+	store.MustRun(t, "", "verify")
 	auditAll("after the last seal", store.Serve(t, "--no-maintain").Client)
-	if windows := store.Run(t, "", "windows").Stdout; strings.Contains(windows, "parked") {
+	if windows := store.MustRun(t, "", "windows"); strings.Contains(windows, "parked") {
 		t.Errorf("windows are parked:\n%s", windows)
 	}
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/casementdb/casement/engine/store"
+	"github.com/casementdb/casement/internal/fault"
 	"github.com/casementdb/casement/internal/record"
 )
 
@@ -98,6 +99,9 @@ func (in *Inbox) ExpireReceipts(ctx context.Context) error {
 	}
 	// A name may be uploaded anew meanwhile, so each receipt is looked at again.
 	for key := range old {
+		if _, _, err := record.Get[struct{}](ctx, in.bucket, key); errors.Is(err, fault.ErrNewerFormat) {
+			continue
+		}
 		_, receipt, err := stat(ctx, in.bucket, key)
 		if err == nil && time.Since(receipt.Modified) > in.config.ReceiptLife {
 			err = in.bucket.Delete(ctx, []string{key})

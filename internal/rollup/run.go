@@ -85,6 +85,14 @@ type turn struct {
 func (t *turn) take(ctx context.Context) (err error) {
 	t.began = time.Now()
 	t.wake = t.began.Add(retryDelay)
+	// In a table of a newer format, not even the status may be written.
+	table, err := t.db.Table(ctx, t.task.table)
+	if err == nil {
+		_, err = table.Options(ctx)
+	}
+	if err != nil {
+		return t.explain(err)
+	}
 	lease := t.began.Add(leaseTime)
 	t.progress, err = t.update(ctx, t.task, func(p *progress) bool {
 		held := t.began.Before(p.LeasedUntil) && !p.LeasedUntil.Equal(lease) && !t.force

@@ -19,3 +19,15 @@ func TestDurations(t *testing.T) {
 		}
 	}
 }
+
+func FuzzDuration(f *testing.F) {
+	f.Add("3650d")
+	f.Add("1h0.5s")
+	f.Fuzz(func(t *testing.T, text string) {
+		if d, err := ParseDuration(text); err == nil {
+			if again, err := ParseDuration(FormatDuration(d)); again != d || d < 0 {
+				t.Errorf("%v came back as %v: %v", d, again, err)
+			}
+		}
+	})
+}

@@ -25,6 +25,16 @@ func (s Store) Run(t testing.TB, stdin string, args ...string) Result {
 	return Run(t, s.Env, stdin, Binary(t), slices.Concat(args, []string{"--store", s.Location})...)
 }
 
+// MustRun is Run for a command that must succeed. It returns the standard output.
+func (s Store) MustRun(t testing.TB, stdin string, args ...string) string {
+	t.Helper()
+	result := s.Run(t, stdin, args...)
+	if result.ExitCode != 0 {
+		t.Fatalf("casement %v exited with %d:\n%s%s", args, result.ExitCode, result.Stdout, result.Stderr)
+	}
+	return result.Stdout
+}
+
 // Server is a running "casement serve", and a client of its default table.
 type Server struct {
 	*Process

@@ -148,6 +148,16 @@ func (c Client) post(path string, request any, success int) ([]byte, error) {
 	return c.Send(http.MethodPost, path, http.Header{"Content-Type": {"application/json"}}, body, success)
 }
 
+// MustSend is Send with a body of text, which fails the test on an error.
+func (c Client) MustSend(t testing.TB, method, path, body string, success int) string {
+	t.Helper()
+	answer, err := c.Send(method, path, nil, []byte(body), success)
+	if err != nil {
+		t.Fatalf("%s %s: %v", method, path, err)
+	}
+	return string(answer)
+}
+
 // Send makes any request, and returns the body of an answer that has the status
 // of success.
 func (c Client) Send(method, path string, header http.Header, body []byte, success int) ([]byte, error) {

@@ -93,6 +93,9 @@ func (p *Process) Terminate(t testing.TB) {
 	}
 }
 
+// ID returns the process's id.
+func (p *Process) ID() int { return p.cmd.Process.Pid }
+
 // Log returns what the process has printed so far, on either stream.
 func (p *Process) Log() string { return p.log.String() }
 

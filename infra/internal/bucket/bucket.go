@@ -73,21 +73,6 @@ func New(client Client, clock *Clock, prefix string) (store.Store, error) {
 	return (&remote{client, clock, prefix}).withAbilities(), nil
 }
 
-// classify adds the contract's errors. It goes by code and never by status,
-// since a missing bucket is a 404 too.
-func (r *remote) classify(err error) error {
-	switch r.client.ErrorCode(err) {
-	case "NoSuchKey", "NoSuchUpload":
-		return store.ErrNotFound
-	case "PreconditionFailed":
-		return store.ErrConflict
-	case "InvalidPart":
-		return fmt.Errorf("%w: %w", store.ErrConflict, err)
-	default:
-		return err
-	}
-}
-
 func (r *remote) Get(ctx context.Context, key string, opts store.GetOptions) (_ io.ReadCloser, _ store.Info, err error) {
 	defer storerule.Wrap(&err, "get", key)
 	if err := errors.Join(storerule.CheckCall(ctx, key), storerule.CheckGet(opts)); err != nil {
@@ -176,7 +161,7 @@ func (r *remote) List(ctx context.Context, opts store.ListOptions) (_ store.Page
 	for {
 		entries, more, err := r.client.List(ctx, request)
 		if err != nil {
-			return store.Page{}, err
+			return store.Page{}, r.advise(err)
 		}
 		slices.SortFunc(entries, func(a, b store.Info) int { return strings.Compare(a.Key, b.Key) })
 		added := false
@@ -223,7 +208,7 @@ func (r *remote) Delete(ctx context.Context, keys []string) error {
 			whole[i] = r.prefix + key
 		}
 		if err := r.client.Delete(ctx, whole); err != nil {
-			return fmt.Errorf("delete: %w", err)
+			return fmt.Errorf("delete: %w", r.advise(err))
 		}
 	}
 	return nil

@@ -23,7 +23,7 @@ func (r *remote) StartUpload(ctx context.Context, key string) (_ store.Upload, e
 	}
 	id, err := r.client.StartUpload(ctx, r.prefix+key)
 	if err != nil {
-		return store.Upload{}, err
+		return store.Upload{}, r.advise(err)
 	}
 	return store.Upload{Key: key, ID: id}, nil
 }

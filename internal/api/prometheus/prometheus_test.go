@@ -2,6 +2,7 @@ package prometheus
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math"
 	"net/http"
@@ -25,7 +26,7 @@ import (
 
 var roomy = limits{promstore.Limits{Samples: 1e6, Bytes: 1e7}, 1e6}
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -33,7 +34,7 @@ func must(t *testing.T, err error) {
 }
 
 // plant returns a store with points in the first minutes of 1970.
-func plant(t *testing.T) store.Store {
+func plant(t testing.TB) store.Store {
 	bucket := memstore.New()
 	table, err := engine.Open(bucket, engine.Config{}).Table(t.Context(), engine.DefaultTable)
 	must(t, err)
@@ -204,4 +205,17 @@ func TestTheVersionIsThatOfTheLinkedEngine(t *testing.T) {
 	if want := "github.com/prometheus/prometheus v0." + strings.Replace(engineVersion, ".", "", 1); !strings.Contains(string(required), want) {
 		t.Errorf("go.mod lacks %s", want)
 	}
+}
+
+func FuzzQueryRange(f *testing.F) {
+	f.Add(`sum by (line) (rate({__name__=~".+",line!="2"}[1m] offset 5s))`, "0", "1970-01-01T00:03:00Z", "15s")
+	f.Add(`max_over_time({"oven.temp"}[1m:10s] @ 60) > bool 1`, "10.5", "200", "7")
+	handler := serving(plant(f), roomy)
+	f.Fuzz(func(t *testing.T, query, start, end, step string) {
+		form, reply := url.Values{"query": {query}, "start": {start}, "end": {end}, "step": {step}}, httptest.NewRecorder()
+		handler.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "http://localhost/prometheus/api/v1/query_range?"+form.Encode(), nil))
+		if reply.Code >= http.StatusInternalServerError || !json.Valid(reply.Body.Bytes()) {
+			t.Errorf("%d %.300s", reply.Code, reply.Body)
+		}
+	})
 }

@@ -1,0 +1,145 @@
+// Package formats holds every release to the data that earlier ones stored. Each folder
+// of testdata is a store and relays' spools in one format, with the answers that they
+// must give. It imports only stacktest.
+package formats
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/tools/txtar"
+
+	"github.com/casementdb/casement/internal/stacktest"
+)
+
+func TestMain(m *testing.M) { stacktest.Main(m) }
+
+var releasedFormats = []string{"1"}
+
+// kinds has a pattern for each kind of object that a sample must hold.
+var kinds = []string{
+	"tables/aged/table.json",
+	"tables/default/windows/*/*/*/seg-*", "tables/fine/windows/*/*/*/run-*", "tables/default/windows/*/*/*/sealed-*",
+	"tables/default/deletes/*/*", "tables/default/quarantine/*/*/*/*", "tables/default/state/catalog/*",
+	"tables/default/state/jobs/delete_*", "tables/default/state/jobs/cursor.json",
+	"tables/default/config/rollups/*", "tables/default/state/rollups/*/*.json",
+	"tables/default/state/rollups/*/*/head.json", "tables/default/state/rollups/*/*/marks/*",
+	"tables/default/config/metadata/*/*/*", "tables/default/config/profiles/*",
+	"inbox/default/*/*", "receipts/default/*/*", "tokens/made.json", "tokens/????????????.json",
+}
+
+var spooled = stacktest.Series{
+	Name: "spooled", Tags: map[string]string{"site": "Süd"},
+	Points: []stacktest.Point{{Time: origin, Value: "-7"}, {Time: origin + 1, Value: "0.1"}},
+}
+
+type sample struct {
+	stacktest.Store
+	folder  string
+	secret  string // of a token that may do everything
+	answers []txtar.File
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func copyOfSample(t *testing.T, format string) sample {
+	folder := t.TempDir()
+	check(t, os.CopyFS(folder, os.DirFS(filepath.Join("testdata", format))))
+	answers, err := txtar.ParseFile(filepath.Join(folder, "answers.txtar"))
+	check(t, err)
+	return sample{stacktest.Store{Location: filepath.Join(folder, "store")}, folder, strings.TrimSpace(string(answers.Comment)), answers.Files}
+}
+
+func (s sample) find(t *testing.T, pattern string) []string {
+	t.Helper()
+	paths, err := filepath.Glob(filepath.Join(s.Location, pattern))
+	if len(paths) == 0 {
+		t.Fatalf("the sample has no %s: %v", pattern, err)
+	}
+	return paths
+}
+
+func (s sample) serve(t *testing.T) *stacktest.Server {
+	server := s.Serve(t, "--no-maintain")
+	server.Token = s.secret
+	return server
+}
+
+func (s sample) relay(t *testing.T, spool string, args ...string) string {
+	return stacktest.Run(t, nil, "", stacktest.Binary(t), append([]string{"relay", "--spool", filepath.Join(s.folder, spool)}, args...)...).Stdout
+}
+
+// ask runs "casement ARGS…" or "GET PATH".
+func (s sample) ask(t *testing.T, client stacktest.Client, question string) string {
+	words := strings.Fields(question)
+	if words[0] == http.MethodGet {
+		return strings.TrimSpace(client.MustSend(t, http.MethodGet, words[1], "", http.StatusOK)) + "\n"
+	}
+	lines := slices.Collect(strings.Lines(s.MustRun(t, "", words[1:]...)))
+	if words[1] == "export" {
+		slices.Sort(lines) // their order follows the layout
+	}
+	return strings.Join(lines, "")
+}
+
+func (s sample) wantAnswers(t *testing.T, client stacktest.Client, when string) {
+	t.Helper()
+	for _, want := range s.answers {
+		if diff := cmp.Diff(string(want.Data), s.ask(t, client, want.Name)); diff != "" {
+			t.Errorf("%s, %s (-stored +read):\n%s", when, want.Name, diff)
+		}
+	}
+	for _, table := range []string{"default", "fine", "aged"} {
+		s.MustRun(t, "", "verify", "--table", table)
+	}
+}
+
+func holds(client stacktest.Client, metric string, want ...stacktest.Point) error {
+	groups, err := client.Query(stacktest.Query{Metric: metric})
+	if err == nil && (len(groups) != 1 || !slices.Equal(groups[0].Points, want)) {
+		return fmt.Errorf("%s holds %v, want %v", metric, groups, want)
+	}
+	return err
+}
+
+func TestEveryReleasedFormatOpensWhole(t *testing.T) {
+	t.Parallel()
+	for _, format := range releasedFormats {
+		s := copyOfSample(t, format)
+		for _, kind := range kinds {
+			s.find(t, kind)
+		}
+		server := s.serve(t)
+		s.wantAnswers(t, server.Client, "as it was stored")
+
+		if refused := s.relay(t, "refused", "resend", "--dry-run"); strings.Count(refused, `"name":"spooled"`) != len(spooled.Points) {
+			t.Errorf("the relay's refused points are %s", refused)
+		}
+		stacktest.Listen(t, []string{"CASEMENT_TOKEN=" + s.secret}, "relay", "--spool", filepath.Join(s.folder, "backlog"), "--to", server.URL)
+		server.Await(t, func() error { return holds(server.Client, spooled.Name, spooled.Points...) })
+		server.Terminate(t)
+
+		s.MustRun(t, "", "maintain", "--offline")
+		server = s.serve(t)
+		s.wantAnswers(t, server.Client, "after this release has maintained it")
+		check(t, holds(server.Client, "uploaded", stacktest.Point{Time: origin, Value: "2.5"}))
+
+		// The release before must be able to run beside this one.
+		for path, content := range s.files(t) {
+			if stored := formatOf(path, content); stored != "" && stored > format {
+				t.Errorf("%s has format %s, in a table of format %s", path, stored, format)
+			}
+		}
+	}
+}

@@ -1,0 +1,50 @@
+package bucket
+
+import (
+	"fmt"
+
+	"github.com/casementdb/casement/engine/store"
+)
+
+// classify adds the contract's errors. It goes by code and never by status,
+// since a missing bucket is a 404 too.
+func (r *remote) classify(err error) error {
+	switch r.client.ErrorCode(err) {
+	case "NoSuchKey", "NoSuchUpload":
+		return store.ErrNotFound
+	case "PreconditionFailed":
+		return store.ErrConflict
+	case "InvalidPart":
+		return fmt.Errorf("%w: %w", store.ErrConflict, err)
+	default:
+		return r.advise(err)
+	}
+}
+
+// advise puts what to do before a refusal that a person must mend.
+func (r *remote) advise(err error) error {
+	var advice string
+	switch r.client.ErrorCode(err) {
+	case "NoSuchBucket":
+		advice = "the bucket does not exist: check its name, or create it"
+	case "InvalidAccessKeyId":
+		advice = "the store does not know these credentials: check the access key"
+	case "SignatureDoesNotMatch":
+		advice = "the store rejects these credentials: check the secret key"
+	case "ExpiredToken":
+		advice = "the credentials have expired: renew them"
+	case "AccessDenied":
+		advice = "the credentials lack a right: allow them to list the bucket, and to get, put and delete its objects"
+	case "PermanentRedirect", "AuthorizationHeaderMalformed":
+		advice = "the bucket may be in another region: set AWS_REGION to its own"
+	case "RequestTimeTooSkewed":
+		advice = "this machine's clock is far from the store's: set the clock"
+	case "SlowDown", "SlowDownRead", "SlowDownWrite":
+		advice = "the store is throttling: try again, and send fewer and larger requests"
+	case "XMinioStorageFull", "XMinioAdminBucketQuotaExceeded":
+		advice = "the store is full: free some space, or raise its quota"
+	default:
+		return err
+	}
+	return fmt.Errorf("%s (%w)", advice, err)
+}
