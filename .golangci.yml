@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [stack]
+  build-tags: [stack, install]
   allow-parallel-runners: true
 
 issues:

@@ -14,7 +14,7 @@ PROMQL_SUITE := internal/promstore/suite
 EVERYTHING := $(filter ./...,$(PKGS))
 
 .DEFAULT_GOAL := help
-.PHONY: help functions deploy build run demo test lint tools test-stack test-promql soak fuzz dist local-minio local-localstack local-down
+.PHONY: help functions deploy build run demo test lint tools test-stack test-promql test-install soak fuzz dist local-minio local-localstack local-down
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
@@ -58,6 +58,9 @@ test-stack: tools $(if $(EVERYTHING),test-promql) ## Run the tests against real 
 test-promql: ## Run Prometheus's own engine suite on Casement's storage
 	go test -C $(PROMQL_SUITE) $(TESTFLAGS)
 
+test-install: ## Run the README's examples with the binaries of "make dist" and "go install"
+	go test -tags stack,install -count=1 -timeout 20m $(TESTFLAGS) ./e2e -run Install
+
 SOAK ?= 20m
 soak: ## Kill servers and MinIO at random under load, for SOAK, and compare every point
 	tools/install minio
@@ -66,7 +69,7 @@ soak: ## Kill servers and MinIO at random under load, for SOAK, and compare ever
 FUZZTIME ?= 2m
 fuzz: ## Fuzz each parser of PKGS for FUZZTIME
 	go test -list '^Fuzz' $(PKGS) | awk '/^Fuzz/ { names[n++] = $$1 } /^ok/ { while (n) print $$2, names[--n] }' | \
-		while read -r package name; do go test $$package -run - -fuzz "^$$name$$" -fuzztime $(FUZZTIME) $(TESTFLAGS) || exit; done
+		while read -r package name; do go test $$package -run - -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 30x $(TESTFLAGS) || exit; done
 
 LOCAL := CGO_ENABLED=0 go build -o bin/ ./localstack && bin/localstack
 # A backend that is already running need not be installed.

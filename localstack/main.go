@@ -1,5 +1,6 @@
-// Command localstack runs Casement's serverless stack on one machine, without
-// Docker. It is run from the repository's root; docs/local-stack.md explains it.
+// Command localstack runs Casement's serverless stack on one machine, without Docker.
+// It is run from the repository's root; docs/local-stack.md explains it. It imports its
+// own packages and template.
 package main
 
 import (

@@ -1,5 +1,7 @@
-// Casement is a time-series database whose only state is a bucket or a
-// directory. This command serves it, manages its tables and queries it.
+// Casement is a time-series database whose only state is a bucket or a directory. This
+// command serves it, manages its tables and queries it. A file holds a command's flags
+// and printing; the work is in the packages that it imports, which may be any but those
+// of functions.
 package main
 
 import (

@@ -1,6 +1,7 @@
 //go:build stack
 
-// Package console walks the console's pages in Chromium, against a real serve.
+// Package console walks the console's pages in Chromium, against a real serve. Of this
+// module it imports only stacktest.
 package console
 
 import (

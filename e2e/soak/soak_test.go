@@ -60,9 +60,9 @@ func TestSoak(t *testing.T) {
 	auditAll("after the load", c.anyClient())
 	c.terminate(t)
 	store := c.stores[0]
-	store.MustRun(t, "", "verify")
-	store.MustRun(t, "", "maintain", "--offline")
-	store.MustRun(t, "", "verify")
+	for _, args := range [][]string{{"verify"}, {"maintain", "--offline"}, {"verify"}} {
+		stacktest.Start(t, store.Env, stacktest.Binary(t), append(args, "--store", store.Location)...).Wait(t)
+	}
 	auditAll("after the last seal", store.Serve(t, "--no-maintain").Client)
 	if windows := store.MustRun(t, "", "windows"); strings.Contains(windows, "parked") {
 		t.Errorf("windows are parked:\n%s", windows)

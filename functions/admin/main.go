@@ -1,4 +1,5 @@
 // Command admin is the Lambda function that serves deletes, metadata and roll-up tasks.
+// It imports only packages of functions/internal.
 package main
 
 import (

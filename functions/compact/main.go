@@ -1,4 +1,5 @@
-// Command compact is the Lambda function that merges new segments.
+// Command compact is the Lambda function that merges new segments. It imports only
+// packages of functions/internal.
 package main
 
 import (

@@ -1,4 +1,5 @@
-// Command ingest is the Lambda function that stores points.
+// Command ingest is the Lambda function that stores points. It imports only packages of
+// functions/internal.
 package main
 
 import (

@@ -1,4 +1,5 @@
-// Command promql is the Lambda function that answers Prometheus's queries.
+// Command promql is the Lambda function that answers Prometheus's queries. It imports
+// only packages of functions/internal.
 package main
 
 import (

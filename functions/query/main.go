@@ -1,4 +1,5 @@
-// Command query is the Lambda function that answers queries.
+// Command query is the Lambda function that answers queries. It imports only packages
+// of functions/internal.
 package main
 
 import (

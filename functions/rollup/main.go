@@ -1,4 +1,5 @@
-// Command rollup is the Lambda function that runs roll-up tasks.
+// Command rollup is the Lambda function that runs roll-up tasks. It imports only
+// packages of functions/internal.
 package main
 
 import (

@@ -1,4 +1,5 @@
-// Command seal is the Lambda function that rewrites whole windows.
+// Command seal is the Lambda function that rewrites whole windows. It imports only
+// packages of functions/internal.
 package main
 
 import (

@@ -2,6 +2,7 @@ package stacktest
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,7 +16,10 @@ import (
 
 const mainPackage = "github.com/casementdb/casement/cmd/casement"
 
-var buildDir string
+var (
+	buildDir string
+	given    = flag.String("casement", "", "test this `program` in place of a fresh build")
+)
 
 // Main is the TestMain of every package whose tests run casement. It removes
 // the binary that they share.
@@ -40,6 +44,9 @@ func Binary(t testing.TB) string {
 }
 
 var build = sync.OnceValues(func() (string, error) {
+	if *given != "" {
+		return *given, nil
+	}
 	if buildDir == "" {
 		return "", errors.New("this package's TestMain must call stacktest.Main")
 	}

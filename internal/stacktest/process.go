@@ -93,6 +93,14 @@ func (p *Process) Terminate(t testing.TB) {
 	}
 }
 
+// Wait waits as long as it takes, and fails the test unless the process exits cleanly.
+func (p *Process) Wait(t testing.TB) {
+	t.Helper()
+	if <-p.exited; p.err != nil {
+		t.Fatalf("%s: %v", p.name, p.err)
+	}
+}
+
 // ID returns the process's id.
 func (p *Process) ID() int { return p.cmd.Process.Pid }
 

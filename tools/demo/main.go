@@ -1,5 +1,6 @@
-// Demo fills an empty directory store with three days of an invented plant. One site was
-// offline for some hours, and its file waits in the inbox. One tag holds a time.
+// Demo fills an empty directory store with three days of an invented plant. One site
+// was offline for some hours, and its file waits in the inbox. One tag holds a time. It
+// imports the engine and dirstore.
 package main
 
 import (

@@ -1,5 +1,6 @@
-// Command deploy deploys template.yaml with SAM, and makes the stack ready for
-// its first client. "make deploy" runs it, once the functions are built.
+// Command deploy deploys template.yaml with SAM, and makes the stack ready for its
+// first client. "make deploy" runs it, once the functions are built. It imports the
+// engine, the stores, tableoption, template and token.
 package main
 
 import (

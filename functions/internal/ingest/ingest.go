@@ -1,4 +1,5 @@
-// Package ingest is the function that stores points, and signs the URLs of uploads.
+// Package ingest is the function that stores points, and signs the URLs of uploads. It
+// imports the handlers that write, function, gateway and saved.
 package ingest
 
 import (

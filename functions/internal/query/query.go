@@ -1,4 +1,5 @@
-// Package query is the function that reads.
+// Package query is the function that reads. It imports the handlers that read,
+// function, gateway, peer and saved.
 package query
 
 import (

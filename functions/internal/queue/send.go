@@ -1,4 +1,5 @@
-// Package queue sends work through SQS, and takes it from Lambda's batches.
+// Package queue sends work through SQS, and takes it from Lambda's batches. It imports
+// the engine, function and token.
 package queue
 
 import (

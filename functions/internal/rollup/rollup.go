@@ -1,4 +1,5 @@
-// Package rollup is the function that runs roll-up tasks.
+// Package rollup is the function that runs roll-up tasks. It imports rollup, function
+// and telemetry.
 package rollup
 
 import (

@@ -1,5 +1,6 @@
-// Package saved carries the points of a save_as from query, which cannot write,
-// to ingest. KairosDB's write would not do: it refuses a series without tags.
+// Package saved carries the points of a save_as from query, which cannot write, to
+// ingest. KairosDB's write would not do: it refuses a series without tags. It imports
+// the engine, route, gateway and telemetry.
 package saved
 
 import (

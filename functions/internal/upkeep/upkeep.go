@@ -1,4 +1,5 @@
-// Package upkeep is the functions that maintain tables: compact, seal and expire.
+// Package upkeep is the functions that maintain tables: compact, seal and expire. It
+// imports the engine, function, queue and telemetry.
 package upkeep
 
 import (

@@ -8,6 +8,15 @@ import (
 	"strings"
 )
 
+// Parameters refuses what URL.Query would drop, such as a name with a bare %.
+func Parameters(r *http.Request) (url.Values, error) {
+	given, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, Errorf(http.StatusBadRequest, "the URL's parameters cannot be read: %v", err)
+	}
+	return given, nil
+}
+
 // Taking refuses any query parameter but the given ones, or a misspelt dry run
 // would be a real one.
 func Taking(handle Handler, parameters ...string) Handler {
@@ -16,9 +25,9 @@ func Taking(handle Handler, parameters ...string) Handler {
 		known = "only " + strings.Join(parameters, " and ")
 	}
 	return func(w http.ResponseWriter, r *http.Request) error {
-		given, err := url.ParseQuery(r.URL.RawQuery) // URL.Query would drop what it cannot read
+		given, err := Parameters(r)
 		if err != nil {
-			return Errorf(http.StatusBadRequest, "the URL's parameters cannot be read: %v", err)
+			return err
 		}
 		for _, name := range slices.Sorted(maps.Keys(given)) {
 			if !slices.Contains(parameters, name) {

@@ -129,21 +129,12 @@ func ownURL(r *http.Request, path string, query url.Values) string {
 	return own.String()
 }
 
-// readQuery refuses what URL.Query would drop, such as a name with a bare %.
-func readQuery(r *http.Request) (url.Values, error) {
-	query, err := url.ParseQuery(r.URL.RawQuery)
-	if err != nil {
-		return nil, route.Errorf(http.StatusBadRequest, "the URL's parameters cannot be read: %v", err)
-	}
-	return query, nil
-}
-
 func (h handlers) receipt(w http.ResponseWriter, r *http.Request) error {
 	table, err := route.Table(h.DB, r)
 	if err != nil {
 		return err
 	}
-	query, err := readQuery(r)
+	query, err := route.Parameters(r)
 	if err != nil {
 		return err
 	}
@@ -168,7 +159,7 @@ func (h handlers) receipts(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	query, err := readQuery(r)
+	query, err := route.Parameters(r)
 	if err != nil {
 		return err
 	}

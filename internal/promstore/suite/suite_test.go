@@ -1,4 +1,5 @@
-// Package suite runs Prometheus's own tests of its engine on Casement's storage.
+// Package suite runs Prometheus's own tests of its engine on Casement's storage. It is
+// a module of its own, so that what it imports stays out of Casement's.
 package suite
 
 import (

@@ -1,4 +1,5 @@
-// Package backend provides a local stack's S3 and SQS, with MinIO or LocalStack.
+// Package backend provides a local stack's S3 and SQS, with MinIO or LocalStack. It
+// imports child, queue and template.
 package backend
 
 import (

@@ -1,4 +1,5 @@
-// Package child runs the programs of a local stack, so that none outlives it.
+// Package child runs the programs of a local stack, so that none outlives it. It
+// imports nothing from this module.
 package child
 
 import (

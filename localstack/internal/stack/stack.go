@@ -1,4 +1,5 @@
-// Package stack assembles on one machine what template.yaml describes.
+// Package stack assembles on one machine what template.yaml describes. It imports
+// template and the local stack's other packages.
 package stack
 
 import (

@@ -1,5 +1,6 @@
-// Package relay takes writes at the edge, and forwards them over HTTP. It joins
-// serve's listeners to the spool and the forwarders.
+// Package relay takes writes at the edge, and forwards them over HTTP. It joins serve's
+// listeners to the spool and the forwarders. It imports those, the write routes and the
+// engine's types.
 package relay
 
 import (

@@ -1,5 +1,6 @@
-// Package spool is a relay's queue on disk: a log of checksummed records that
-// several readers consume, each at its own pace. It knows nothing of points.
+// Package spool is a relay's queue on disk: a log of checksummed records that several
+// readers consume, each at its own pace. It knows nothing of points. Of this module it
+// imports only fault.
 package spool
 
 import (
