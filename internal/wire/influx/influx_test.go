@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/influxdata/line-protocol/v2/lineprotocol"
@@ -106,6 +107,15 @@ func TestWhatInfluxEncodesComesBackInItsUnit(t *testing.T) {
 		}
 		decoderOf(0).Read(r, string(encoder.Bytes())).Want(r, want)
 	})
+}
+
+func TestTheTextOfAStringThatIsCutOffGivesNoPoints(t *testing.T) {
+	const cut = "m note=\"first\nm v=1 1740895200\n"
+	var sink wiretest.Sink
+	if err := Decode(io.MultiReader(strings.NewReader(cut), iotest.ErrReader(wiretest.ErrBroken)), 0, &sink); !errors.Is(err, wiretest.ErrBroken) {
+		t.Errorf("got %v", err)
+	}
+	sink.Want(t, nil)
 }
 
 func FuzzDecode(f *testing.F) {

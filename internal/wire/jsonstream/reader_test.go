@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -45,13 +46,17 @@ func items(source io.Reader) (all string, scanned int, _ error) {
 	return all, scanned, err
 }
 
+// Lenient makes a word of the 1 in 1x and a name of the 1 in 1:, so a bare scalar
+// just before a fault may be read otherwise. No format takes one as an item.
+var lastScalar = regexp.MustCompile(`(?m)^0.*\n\z`)
+
 // The scanner must take no item that the library refuses, and read none otherwise.
 func FuzzScannerAgreesWithTheLibrary(f *testing.F) {
 	for _, seed := range []string{
 		`[{"name":"a long enough name","tags":{"k":"v"},"datapoints":[[1,-2.5e+3],[0,"x"]]}, {}]`,
 		"{ \"a\" :\ttrue ,\r\n\"b\":[false,null,{\"c\":[[[]]]}]}{\"d\":\"\\\"\\\\\\u00e9\\n一号线 and more\"}[]",
 		`[1,"two",[3]]`, `{"a":01}`, `{"a":1.}`, `{"a":-}`, `{"a":1e}`, `{"a":tru}`, `{"a":1,}`, `[{},]`, `[{}{}]`, `[,{}]`, `{"a" 1}`,
-		`{"a":"\x and more"}`, "{\"a\":\"\t and more\"}", "{\"a\":\"\xff and more\"}", `{"a":"\ud800"}`, `{"a":"open`, "{}\x00", `{a:'b'} // c`, ``,
+		`{"a":"\x and more"}`, "{\"a\":\"\t and more\"}", "{\"a\":\"\xff and more\"}", `{"a":"\ud800"}`, `{"a":"open`, "{}\x00", `{a:'b'} // c`, ``, `[7:`,
 		`{"a":` + strings.Repeat("[", 70) + strings.Repeat("]", 70) + `}`,
 	} {
 		f.Add([]byte(seed))
@@ -66,8 +71,7 @@ func FuzzScannerAgreesWithTheLibrary(f *testing.F) {
 		}
 		for _, source := range []io.Reader{bytes.NewReader(text), iotest.OneByteReader(bytes.NewReader(text))} {
 			got, scanned, err := items(source)
-			// Lenient makes one word of 1x, so the library does not take the 1 as an item.
-			if (err == nil) != (wantErr == nil) || got != want && (err == nil || !bytes.HasPrefix([]byte(got), []byte(want))) {
+			if (err == nil) != (wantErr == nil) || got != want && (err == nil || !strings.HasPrefix(got, lastScalar.ReplaceAllString(want, ""))) {
 				t.Fatalf("got %s%v, want %s%v", got, err, want, wantErr)
 			}
 			if plain := err == nil && len(text) < maxDepth/2 && jsontext.Value(text).IsValid(); plain && scanned != strings.Count(got, "\n") {

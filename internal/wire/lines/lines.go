@@ -78,7 +78,7 @@ func (r *endingReader) split(data []byte, last bool) (advance int, line []byte, 
 	end := bytes.IndexAny(data, "\r\n")
 	if r.quoting != nil && end >= 0 && bytes.IndexByte(data[:end], '"') >= 0 {
 		past, open := r.quoting(data)
-		if open && !last && len(data) < MaxBytes {
+		if open && !r.ended && len(data) < MaxBytes {
 			return 0, nil, nil
 		}
 		if end = bytes.IndexAny(data[past:], "\r\n"); end >= 0 {
