@@ -27,7 +27,7 @@ const (
 	columnCount
 )
 
-type microsecondRow struct {
+type parquetRow struct {
 	Metric  string   `parquet:"metric,dict"`
 	Tags    string   `parquet:"tags,dict"`
 	Time    int64    `parquet:"time,timestamp(microsecond),delta"`
@@ -37,19 +37,8 @@ type microsecondRow struct {
 	Expires int64    `parquet:"expires,optional,timestamp(millisecond)"`
 }
 
-// nanosecondRow is only for the tables that need it, since Spark cannot read it.
-type nanosecondRow struct {
-	Metric  string   `parquet:"metric,dict"`
-	Tags    string   `parquet:"tags,dict"`
-	Time    int64    `parquet:"time,timestamp(nanosecond),delta"`
-	Value   *float64 `parquet:"value"`
-	Long    *int64   `parquet:"long"`
-	Text    *string  `parquet:"text"`
-	Expires int64    `parquet:"expires,optional,timestamp(millisecond)"`
-}
-
 type parquetEncoder struct {
-	file  *parquet.Writer
+	file  *parquet.GenericWriter[parquetRow]
 	ticks func(time.Time) int64
 
 	columns         [columnCount][]parquet.Value
@@ -58,11 +47,12 @@ type parquetEncoder struct {
 }
 
 func newParquetEncoder(w io.Writer, resolution time.Duration) *parquetEncoder {
-	schema, ticks := parquet.SchemaOf(microsecondRow{}), time.Time.UnixMicro
-	if resolution == time.Nanosecond {
-		schema, ticks = parquet.SchemaOf(nanosecondRow{}), time.Time.UnixNano
+	options, ticks := []parquet.WriterOption{parquet.Compression(&parquet.Zstd)}, time.Time.UnixMicro
+	if resolution == time.Nanosecond { // and only then, since Spark cannot read nanoseconds
+		ticks = time.Time.UnixNano
+		options = append(options, parquet.StructTag(`parquet:"time,timestamp(nanosecond),delta"`, "Time"))
 	}
-	return &parquetEncoder{ticks: ticks, file: parquet.NewWriter(w, schema, parquet.Compression(&parquet.Zstd))}
+	return &parquetEncoder{ticks: ticks, file: parquet.NewGenericWriter[parquetRow](w, options...)}
 }
 
 func (e *parquetEncoder) write(c engine.Chunk) error {

@@ -87,8 +87,7 @@ func (p *parameters) duration(name string, otherwise time.Duration) time.Duratio
 	if text == "" {
 		return otherwise
 	}
-	parsed, _ := spelling.ParseDuration(text) // zero if it is none
-	d := time.Duration(parsed)
+	d, _ := spelling.ParseDuration(text) // zero if it is none
 	if seconds, err := strconv.ParseFloat(text, 64); err == nil && math.Abs(seconds) < math.MaxInt64/float64(time.Second) {
 		d = time.Duration(seconds * float64(time.Second))
 	}
