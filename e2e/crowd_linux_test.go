@@ -34,7 +34,7 @@ func BenchmarkCrowd(b *testing.B) {
 	}{
 		{"write", post("/api/v1/datapoints", `{"name":"m","tags":{"unit":"{id}"},"datapoints":[`+values.String()[1:]+`]}`, http.StatusNoContent)},
 		{"query", post("/api/v1/datapoints/query", fmt.Sprintf(query, `"tags":{"unit":"{id}"}`), http.StatusOK)},
-		{"wide query", post("/api/v1/datapoints/query", fmt.Sprintf(query, `"tags":{"unit":"regex:1."}`), http.StatusOK)},
+		{"wide query", post("/api/v1/datapoints/query", fmt.Sprintf(query, `"tags":{"unit":"regex:1[0-4]"}`), http.StatusOK)},
 		{"promql", post("/prometheus/api/v1/query?time=1740897200&query=avg_over_time(m%7Bunit=~%221.%22%7D[1h])", "", http.StatusOK)},
 		{"telnet", func(id int, _ stacktest.Client) error {
 			conn := server.DialTelnet(b)

@@ -49,11 +49,11 @@ type handlers struct {
 	limits limits
 	parser parser.Parser
 	promql *promql.Engine
-	turns  chan struct{}
+	turns  route.Turns
 }
 
 func newHandlers(db *engine.DB, limits limits) *handlers {
-	h := &handlers{db: db, limits: limits, parser: parser.NewParser(parser.Options{}), turns: make(chan struct{}, parallelQueries)}
+	h := &handlers{db: db, limits: limits, parser: parser.NewParser(parser.Options{}), turns: make(route.Turns, parallelQueries)}
 	h.promql = promql.NewEngine(promql.EngineOpts{
 		Parser: h.parser, MaxSamples: limits.held, Timeout: maxTime, EnableAtModifier: true, EnableNegativeOffset: true,
 		NoStepSubqueryIntervalFn: func(int64) int64 { return subqueryStep.Milliseconds() },
@@ -104,13 +104,7 @@ func (h *handlers) serve(answer endpoint) route.Handler {
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), timeout)
 		defer cancel()
-		select {
-		case h.turns <- struct{}{}:
-			defer func() { <-h.turns }()
-			err = answer(ctx, call{given, promstore.New(table, h.limits.read), w})
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
+		err = h.turns.Take(ctx, func() error { return answer(ctx, call{given, promstore.New(table, h.limits.read), w}) })
 		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			return &route.Error{Status: http.StatusServiceUnavailable, Kind: "timeout",
 				Messages: []string{"the query took longer than its timeout of " + timeout.String()}}

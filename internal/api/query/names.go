@@ -17,11 +17,13 @@ func (h handlers) list(find func(context.Context, *engine.Table, url.Values) ([]
 		if err != nil {
 			return err
 		}
-		names, err := find(r.Context(), table, r.URL.Query())
-		if err != nil {
-			return err
-		}
-		return route.Results(w, names)
+		return h.running.turns.Take(r.Context(), func() error {
+			names, err := find(r.Context(), table, r.URL.Query())
+			if err != nil {
+				return err
+			}
+			return route.Results(w, names)
+		})
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,11 +19,16 @@ import (
 	"github.com/casementdb/casement/internal/wire/kairos"
 )
 
+// parallelQueries bounds memory. A turn lasts until the answer is sent, since that
+// is held too.
+const parallelQueries = 16
+
 // errKilled is a 400 so that no client sends the query again.
 var errKilled = route.Errorf(http.StatusBadRequest, "the query was ended by admin/killquery")
 
-// running holds the queries that this process is answering, oldest first.
+// running holds the queries that this process is answering or has waiting, oldest first.
 type running struct {
+	turns   route.Turns
 	mu      sync.Mutex
 	queries []*runningQuery
 }
@@ -31,20 +37,24 @@ type runningQuery struct {
 	id, table string
 	body      []byte
 	cancel    context.CancelCauseFunc
+	begun     atomic.Bool
 }
 
-// track lists a query for as long as run works on it.
+// track runs a query in its turn, and lists it until it ends.
 func (all *running) track(run queryRunner) queryRunner {
 	return func(ctx context.Context, table *engine.Table, body []byte, precision time.Duration, w io.Writer) error {
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
-		query := &runningQuery{rand.Text(), table.Name(), body, cancel}
+		query := &runningQuery{id: rand.Text(), table: table.Name(), body: body, cancel: cancel}
 		all.mu.Lock()
 		all.queries = append(all.queries, query)
 		all.mu.Unlock()
 		defer all.remove(query)
 
-		err := run(ctx, table, body, precision, w)
+		err := all.turns.Take(ctx, func() error {
+			query.begun.Store(true)
+			return run(ctx, table, body, precision, w)
+		})
 		if err != nil && errors.Is(context.Cause(ctx), errKilled) {
 			return errKilled
 		}
@@ -76,10 +86,12 @@ func (h handlers) runningQueries(w http.ResponseWriter, r *http.Request) error {
 	}
 	var answer struct {
 		Queries []listed `json:"queries"`
-		Waiting int      `json:"queries waiting"` // none ever does
+		Waiting int      `json:"queries waiting"`
 	}
 	for _, query := range h.running.on(table) {
-		if strict, metrics, ok := kairos.OutlineQuery(query.body); ok {
+		if !query.begun.Load() {
+			answer.Waiting++
+		} else if strict, metrics, ok := kairos.OutlineQuery(query.body); ok {
 			answer.Queries = append(answer.Queries, listed{query.id, strings.Join(metrics, ", "), strict})
 		}
 	}

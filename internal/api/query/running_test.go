@@ -16,7 +16,7 @@ import (
 	"github.com/casementdb/casement/internal/storewrap"
 )
 
-func TestRunningQueriesAreListedUntilKilledOrAbandoned(t *testing.T) {
+func TestQueriesTakeTurnsAndAreListedUntilKilledOrAbandoned(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stuck := storewrap.Intercept(memstore.New(), func(ctx context.Context, call storewrap.Call, next func(context.Context) error) error {
 			if call.Op == storewrap.OpList {
@@ -63,6 +63,16 @@ func TestRunningQueriesAreListedUntilKilledOrAbandoned(t *testing.T) {
 			t.Errorf("the killed query gave %s", got)
 		}
 		get(list, `"metric name":"b, c"`)
+
+		for range 20 {
+			go call(client, "POST", queryPath, `{"start_absolute":0,"metrics":[{"name":"d"}]}`)
+		}
+		listed = get(list, `"queries waiting":5}`)
+		if running := strings.Count(listed, "query hash"); running != 16 {
+			t.Errorf("%d queries run at once", running)
+		}
+		get(kill+regexp.MustCompile(`"query hash":"(\w+)"`).FindStringSubmatch(listed)[1], "204")
+		get(list, `"queries waiting":4}`)
 		hangUp()
 		get(list, none)
 	})

@@ -11,7 +11,7 @@ import (
 
 // tagReport makes one report at a time, since each may take much memory.
 func (h handlers) tagReport() route.Handler {
-	turn := make(chan struct{}, 1)
+	turns := make(route.Turns, 1)
 	return route.Taking(func(w http.ResponseWriter, r *http.Request) error {
 		table, err := route.Table(h.db, r)
 		if err != nil {
@@ -23,15 +23,11 @@ func (h handlers) tagReport() route.Handler {
 				return route.Errorf(http.StatusBadRequest, "since: %v", err)
 			}
 		}
-		select {
-		case turn <- struct{}{}:
-		case <-r.Context().Done():
-			return r.Context().Err()
-		}
-		report, err := func() (*tagreport.Report, error) {
-			defer func() { <-turn }()
-			return tagreport.OfTable(r.Context(), table, parameters.Get("metric"), time.Now().Add(-since))
-		}()
+		var report *tagreport.Report
+		err = turns.Take(r.Context(), func() (err error) {
+			report, err = tagreport.OfTable(r.Context(), table, parameters.Get("metric"), time.Now().Add(-since))
+			return err
+		})
 		if err != nil {
 			return err
 		}

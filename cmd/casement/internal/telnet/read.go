@@ -13,7 +13,11 @@ import (
 const (
 	maxLineBytes = 64 << 10
 	minHeldBytes = 4 << 10
-	maxHeldBytes = 1 << 20
+	// A connection holds up to usualHeldBytes, which is room for any line. A few at a
+	// time, in a burst, hold up to maxHeldBytes, and so make fewer and larger segments.
+	usualHeldBytes = maxLineBytes + minHeldBytes
+	maxHeldBytes   = 1 << 20
+	maxBursts      = 32
 
 	// Lines are stored once the input pauses, or has trickled on for maxHold.
 	pause   = 10 * time.Millisecond
@@ -29,6 +33,7 @@ type connection struct {
 	server   *Server
 	conn     net.Conn
 	held     []byte // read, and not yet stored
+	bursting bool   // it has one of the server's bursts
 	begun    bool   // enough has come to tell that it is not HTTP
 	skipping bool   // the rest of an overlong line is still to come
 	deaf     bool   // the client does not read replies
@@ -37,6 +42,7 @@ type connection struct {
 func (s *Server) serveConn(stop, storing context.Context, conn net.Conn) {
 	defer conn.Close()
 	c := &connection{server: s, conn: conn}
+	defer c.endBurst()
 	defer context.AfterFunc(stop, func() { c.readWithin(drainPause) })()
 
 	for drained := 0; drained < maxDrainBytes; {
@@ -45,7 +51,7 @@ func (s *Server) serveConn(stop, storing context.Context, conn net.Conn) {
 		if c.beginsLikeHTTP() {
 			return
 		}
-		caughtUp := len(c.held) < maxHeldBytes
+		caughtUp := len(c.held) < c.room()
 		if draining {
 			drained += len(c.held)
 		}
@@ -64,7 +70,7 @@ func (s *Server) serveConn(stop, storing context.Context, conn net.Conn) {
 // more may come.
 func (c *connection) gather(stop context.Context) (open bool) {
 	var first time.Time
-	for len(c.held) < maxHeldBytes && (first.IsZero() || time.Since(first) < maxHold) {
+	for c.makeRoom() && (first.IsZero() || time.Since(first) < maxHold) {
 		if first.IsZero() {
 			_ = c.conn.SetReadDeadline(time.Time{}) // as in readWithin
 		} else {
@@ -74,8 +80,8 @@ func (c *connection) gather(stop context.Context) (open bool) {
 			c.readWithin(drainPause)
 		}
 
-		c.held = slices.Grow(c.held, minHeldBytes)
-		n, err := c.conn.Read(c.held[len(c.held):min(cap(c.held), maxHeldBytes)])
+		c.held = slices.Grow(c.held, min(minHeldBytes, c.room()-len(c.held)))
+		n, err := c.conn.Read(c.held[len(c.held):min(cap(c.held), c.room())])
 		c.held = c.held[:len(c.held)+n]
 		if err != nil {
 			return errors.Is(err, os.ErrDeadlineExceeded)
@@ -85,6 +91,28 @@ func (c *connection) gather(stop context.Context) (open bool) {
 		}
 	}
 	return true
+}
+
+func (c *connection) room() int {
+	if c.bursting {
+		return maxHeldBytes
+	}
+	return usualHeldBytes
+}
+
+// makeRoom reports whether the connection may hold more. It never waits for a burst.
+func (c *connection) makeRoom() bool {
+	if !c.bursting && len(c.held) >= usualHeldBytes && c.server.bursts.TryAcquire(1) {
+		c.held, c.bursting = slices.Grow(c.held, maxHeldBytes-len(c.held)), true
+	}
+	return len(c.held) < c.room()
+}
+
+func (c *connection) endBurst() {
+	if c.bursting {
+		c.server.bursts.Release(1)
+		c.held, c.bursting = nil, false
+	}
 }
 
 func (c *connection) readWithin(wait time.Duration) {
@@ -107,9 +135,7 @@ func (c *connection) storeLines(ctx context.Context) {
 		c.drop(ctx, rest, errOverlong)
 		rest, c.skipping = nil, true
 	}
-	if len(c.held) < cap(c.held)/4 && cap(c.held) > maxLineBytes {
-		c.held = nil // the burst is over
-	}
+	c.endBurst()
 	c.held = append(c.held[:0], rest...)
 }
 

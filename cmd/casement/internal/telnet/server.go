@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/casementdb/casement/internal/wire/intake"
@@ -54,6 +55,7 @@ type Server struct {
 	Grace time.Duration
 
 	lineLog, faultLog sparseLog
+	bursts            *semaphore.Weighted
 	lost              atomic.Int64
 	lostTo            atomic.Pointer[error]
 }
@@ -63,6 +65,7 @@ type Server struct {
 func (s *Server) Serve(stop context.Context, listener Listener) error {
 	s.lineLog.init(s.Log)
 	s.faultLog.init(s.Log)
+	s.bursts = semaphore.NewWeighted(maxBursts)
 	storing, giveUp := context.WithCancel(context.WithoutCancel(stop))
 	defer giveUp()
 	defer context.AfterFunc(stop, func() {

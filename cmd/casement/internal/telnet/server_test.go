@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -111,6 +112,7 @@ func (b *fakeBatch) Store(context.Context) error {
 type rig struct {
 	fakeTable
 	client net.Conn
+	dial   func() net.Conn
 	log    bytes.Buffer
 	stop   func() error
 }
@@ -124,9 +126,12 @@ func withServer(t *testing.T, test func(*testing.T, *rig)) {
 		done := make(chan error)
 		go func() { done <- server.Serve(ctx, listener) }()
 		r.stop = sync.OnceValue(func() error { cancel(); return <-done })
-		client, conn := net.Pipe()
-		listener.conns <- conn
-		r.client = client
+		r.dial = func() net.Conn {
+			client, conn := net.Pipe()
+			listener.conns <- conn
+			return client
+		}
+		r.client = r.dial()
 		test(t, r)
 		_ = r.stop() // the tests that care have checked it
 	})
@@ -195,6 +200,37 @@ func TestOutageBlocksTheClientAndLosesNothing(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestOnlyAFewConnectionsHoldMuch(t *testing.T) {
+	withServer(t, func(t *testing.T, r *rig) {
+		const clients = maxBursts + 3
+		line := "put m 1740895200 1 pad=" + strings.Repeat("x", maxLineBytes/2) + "\n"
+		lines := []byte(strings.Repeat(line, 40))
+		for round := 1; round <= 2; round++ { // the second finds the bursts given back
+			r.fail(errDown, nil)
+			var taken atomic.Int64
+			for range clients {
+				client := r.dial()
+				go func() {
+					for part := range slices.Chunk(lines, 1024) {
+						send(t, client, string(part))
+						taken.Add(int64(len(part)))
+					}
+				}()
+			}
+			synctest.Wait()
+			if want := int64(maxBursts*maxHeldBytes + (clients-maxBursts)*usualHeldBytes); taken.Load() != want {
+				t.Errorf("round %d: the server holds %d bytes, want %d", round, taken.Load(), want)
+			}
+			r.fail(nil, nil)
+			time.Sleep(2 * slowestRetry)
+			synctest.Wait()
+			if want := round * clients * 40; len(r.values) != want {
+				t.Errorf("round %d: stored %d points, want %d", round, len(r.values), want)
+			}
+		}
+	})
 }
 
 func TestOnlyVersionIsAnswered(t *testing.T) {
