@@ -60,7 +60,7 @@ func TestStalledClientsHoldUpNoOther(t *testing.T) {
 	// Two links die after they have taken all the memory for bodies, and the overdraft.
 	var dead []net.Conn
 	for range 2 {
-		dead = append(dead, dial(t, server, writeHead(50<<20)+"["+strings.Repeat(" ", 40<<20)))
+		dead = append(dead, dial(t, server, writeHead(50<<20)+"["+strings.Repeat(" ", 20<<20)))
 	}
 
 	writers.sendOnce(t, server.Client)

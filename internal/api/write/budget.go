@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	budgetBytes = 64 << 20
+	// A body takes up to five times its size while it is decoded and stored.
+	budgetBytes = 32 << 20
 	shareBytes  = 32 << 10
 	// budgetPatience is how long a request waits in all, before it gets a 503.
 	budgetPatience = 20 * time.Second
