@@ -57,7 +57,7 @@ func TestFindings(t *testing.T) {
 		{"serial numbers like epoch times", fleet{4, 500, func(_, d int) string { return text("host=sn%d", 1700000000+d) }}, ""},
 		{"serial numbers like dates", fleet{4, 28, func(_, d int) string { return text("host=%d", 20250101+d) }}, ""},
 		{"addresses", fleet{1, 500, func(_, d int) string { return text("ip=10.12.%d.%d", d/30+10, d%30+10) }}, ""},
-		{"long numbers far from now", fleet{1, 50, func(_, d int) string { return text("sim=%d", 4915100000000+d) }}, ""},
+		{"long numbers far from now", fleet{1, 50, func(_, d int) string { return text("sim=%d", 4915100000000+int64(d)) }}, ""},
 		{"a growing fleet", fleet{20, 200, func(h, d int) string { return text("host=h%d", d%(10*h+10)) }}, ""},
 		{"a fleet with some turnover", fleet{24, 200, func(h, d int) string { return text("host=h%d", d+2*h) }}, ""},
 		{"states in turn", fleet{12, 1, func(h, _ int) string { return text("mode=m%d", h/3) }}, ""},

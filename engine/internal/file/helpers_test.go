@@ -156,7 +156,7 @@ func randomChunks(random *rand.Rand) []*model.Chunk {
 		if random.IntN(1000) == 0 {
 			count = 20_000
 		}
-		at, step := model.Time(random.IntN(2000)-1000), []int{1, 1000, 1e12}[random.IntN(3)]
+		at, step := model.Time(random.IntN(2000)-1000), []model.Time{1, 1000, 1e12}[random.IntN(3)]
 		for range count {
 			p := model.Point{Time: at, Stamp: model.Stamp(5 + random.IntN(1+shape%2*1e9)), Expiry: model.Expiry(random.IntN(1 + shape/4*3))}
 			switch {
@@ -172,7 +172,7 @@ func randomChunks(random *rand.Rand) []*model.Chunk {
 				p.Value = awkwardValues[random.IntN(len(awkwardValues))]
 			}
 			c.Append(p)
-			at += model.Time(step*(1+random.IntN(1+shape%3)) + random.IntN(1+shape/5))
+			at += step*model.Time(1+random.IntN(1+shape%3)) + model.Time(random.IntN(1+shape/5))
 		}
 		byKey[key] = c
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // bubbleStart is the time at which every synctest bubble begins.
-const bubbleStart = 946684800000
+const bubbleStart int64 = 946684800000
 
 // inEveryLayout checks a metric's points as they are, after maintenance of the
 // current window, after its seal, and after the deletes have retired.
@@ -34,7 +34,7 @@ func (s *server) inEveryLayout(metric, want string) {
 // pad gives the current window enough segments to be compacted.
 func (s *server) pad() {
 	for i := range 40 {
-		s.write("padding", "a", fmt.Sprintf("[%d,1]", bubbleStart+i))
+		s.write("padding", "a", fmt.Sprintf("[%d,1]", bubbleStart+int64(i)))
 	}
 }
 
@@ -107,7 +107,7 @@ func TestADeletedPointStaysDeleted(t *testing.T) {
 		s.expect(deletePoints, `{"start_absolute":0,"metrics":[{"name":"m"}]}`, 204, "")
 		var want []string
 		for i := range 40 {
-			want = append(want, fmt.Sprintf("[%d,%d]", bubbleStart+1+i, i))
+			want = append(want, fmt.Sprintf("[%d,%d]", bubbleStart+1+int64(i), i))
 			s.write("m", "a", want[i])
 			if i%7 == 6 {
 				s.maintain(engine.MaintainOptions{})
