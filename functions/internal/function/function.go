@@ -19,6 +19,7 @@ import (
 	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/engine/store"
 	"github.com/casementdb/casement/infra/s3store"
+	"github.com/casementdb/casement/internal/tableoption"
 	"github.com/casementdb/casement/internal/telemetry"
 )
 
@@ -95,7 +96,11 @@ func (e *Env) CreateDefaultTable(ctx context.Context) error {
 	if e.hasDefault.Load() {
 		return nil
 	}
-	if _, err := e.DB.CreateTable(ctx, engine.DefaultTable, e.DefaultTable); err != nil && !errors.Is(err, engine.ErrTableExists) {
+	options, err := tableoption.ParseLine(e.DefaultTable)
+	if err == nil {
+		_, err = e.DB.CreateTable(ctx, engine.DefaultTable, options)
+	}
+	if err != nil && !errors.Is(err, engine.ErrTableExists) {
 		// Not wrapped: a bad option is not the client's fault, and on a 400 it would drop its points.
 		return errors.New("creating the default table with the stack's parameters: " + err.Error())
 	}

@@ -5,9 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/casementdb/casement/engine"
 	"github.com/casementdb/casement/internal/spelling"
-	"github.com/casementdb/casement/internal/tableoption"
 )
 
 // Settings are what template.yaml puts in a function's environment.
@@ -16,7 +14,7 @@ type Settings struct {
 	CompactQueue, SealQueue, UploadQueue string // URLs
 	IngestFunction, QueryFunction        string
 	PromqlFunction, RollupFunction       string
-	DefaultTable                         engine.Options
+	DefaultTable                         string        // its options, which are judged only when it is made
 	ReceiptLife                          time.Duration // 0 if not set
 	MemoryBytes                          int64         // 0 if unknown
 }
@@ -35,13 +33,11 @@ func ReadSettings(getenv func(string) string) (Settings, error) {
 		QueryFunction:  getenv("CASEMENT_QUERY_FUNCTION"),
 		PromqlFunction: getenv("CASEMENT_PROMQL_FUNCTION"),
 		RollupFunction: getenv("CASEMENT_ROLLUP_FUNCTION"),
+		DefaultTable:   getenv("CASEMENT_DEFAULT_TABLE"),
 		MemoryBytes:    memory << 20,
 	}
-	var err error
-	if s.DefaultTable, err = tableoption.ParseLine(getenv("CASEMENT_DEFAULT_TABLE")); err != nil {
-		return s, fmt.Errorf("CASEMENT_DEFAULT_TABLE: %w", err)
-	}
 	if text := getenv("CASEMENT_RECEIPT_LIFE"); text != "" {
+		var err error
 		if s.ReceiptLife, err = spelling.ParseDuration(text); err != nil {
 			return s, fmt.Errorf("CASEMENT_RECEIPT_LIFE: %w", err)
 		}
