@@ -63,7 +63,9 @@ func TestStalledClientsHoldUpNoOther(t *testing.T) {
 		dead = append(dead, dial(t, server, writeHead(50<<20)+"["+strings.Repeat(" ", 20<<20)))
 	}
 
-	writers.sendOnce(t, server.Client)
+	for _, writer := range writers {
+		repeat(t, func() error { return writer.send(server.Client) })
+	}
 	for _, conn := range dead {
 		wantReply(t, conn, http.StatusRequestTimeout, "too slowly")
 	}
@@ -73,6 +75,18 @@ func TestStalledClientsHoldUpNoOther(t *testing.T) {
 	fmt.Fprint(slow, body[20:])
 	wantReply(t, slow, http.StatusNoContent, "")
 	writers.check(t, server.Client)
+}
+
+// repeat sends a request again after each 503, and returns how often it did.
+func repeat(t testing.TB, request func() error) (repeats int64) {
+	for err := request(); err != nil; err = request() {
+		if answer, ok := errors.AsType[*stacktest.StatusError](err); !ok || answer.Status != http.StatusServiceUnavailable {
+			t.Error(err)
+			break
+		}
+		repeats++
+	}
+	return repeats
 }
 
 const crowdSize = 1000
@@ -88,15 +102,7 @@ func crowd(t testing.TB, server *stacktest.Server, each func(id int, client stac
 	var running sync.WaitGroup
 	var repeats atomic.Int64
 	for id, client := range clients {
-		running.Go(func() {
-			for err := each(id, client); err != nil; err = each(id, client) {
-				if answer, ok := errors.AsType[*stacktest.StatusError](err); !ok || answer.Status != http.StatusServiceUnavailable {
-					t.Error(err)
-					return
-				}
-				repeats.Add(1)
-			}
-		})
+		running.Go(func() { repeats.Add(repeat(t, func() error { return each(id, client) })) })
 	}
 	running.Wait()
 	return repeats.Load()
