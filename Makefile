@@ -44,7 +44,8 @@ demo: build ## Serve three days of an invented plant from a scratch store; ARGS 
 test: ## Run the tests that need only Go; PKGS and TESTFLAGS narrow or change the run
 	go test $(TESTFLAGS) $(PKGS)
 
-lint: $(LINT) ## Lint PKGS, tests included
+lint: ## Lint PKGS, tests included
+	tools/install golangci-lint
 	$(LINT) run $(PKGS)
 	$(if $(EVERYTHING),cd $(PROMQL_SUITE) && $(CURDIR)/$(LINT) run)
 
@@ -85,8 +86,3 @@ local-localstack: ## The same on LocalStack
 
 local-down: ## Stop the local stack
 	$(LOCAL) down $(ARGS)
-
-# The linter has its own module file, so that its dependencies stay out of go.mod.
-$(LINT): tools/lint.mod tools/lint.sum
-	CGO_ENABLED=0 nice go build -modfile=tools/lint.mod -o $@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
-	@touch $@
