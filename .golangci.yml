@@ -38,6 +38,9 @@ linters:
   exclusions:
     presets:
       - std-error-handling # Close, Flush, Remove and printing; check them wherever data depends on it
+    rules:
+      - linters: [staticcheck] # it knows this option of the JSON library by an older name
+        text: "unknown `embed` tag option"
 
   settings:
     gocritic:
