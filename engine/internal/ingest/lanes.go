@@ -99,7 +99,7 @@ func (ls *lanes) withdraw(l *lane, t *ticket) {
 	}
 	ls.mu.Unlock()
 	if last {
-		<-t.result //nolint:errcheck // the write has failed already
+		<-t.result // the write has failed already
 	} else if g != nil {
 		<-g.encoded
 	}
