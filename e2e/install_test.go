@@ -34,7 +34,7 @@ func TestInstallFromDist(t *testing.T) {
 func TestInstallByGitURL(t *testing.T) {
 	const module = "github.com/casementdb/casement"
 	remote, bin := t.TempDir(), t.TempDir()
-	in(t, remote, nil, "git", "init", "--quiet", "--bare")
+	in(t, remote, nil, "git", "init", "--quiet", "--bare", "--initial-branch", "main")
 	in(t, remote, nil, "git", "config", "receive.shallowUpdate", "true")
 	in(t, "..", nil, "git", "push", "--quiet", remote, "HEAD:refs/heads/main")
 	commit := in(t, "..", nil, "git", "rev-parse", "HEAD")
